@@ -1,0 +1,6 @@
+"""Segment noisy images without training data, and see where the result is unsure."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi and load on first use, so importing the package costs nothing.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

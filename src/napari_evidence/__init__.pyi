@@ -1,0 +1,12 @@
+from . import belief as belief
+from .core.model import Model as Model
+from .core.objects import objects as objects
+from .core.result import Result as Result
+from .core.scores import score as score
+from .core.seeds import border_and_centre_seeds as border_and_centre_seeds
+from .methods.api import detect_change as detect_change
+from .methods.api import evidential_em as evidential_em
+from .methods.api import gaussian_mixture as gaussian_mixture
+from .methods.api import kmeans as kmeans
+from .methods.api import shape_em as shape_em
+from .methods.loading import load_model as load_model

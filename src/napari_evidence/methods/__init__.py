@@ -1,0 +1,1 @@
+"""The segmentation methods, each written once as a generator of iterations."""
