@@ -1,0 +1,36 @@
+"""Files and folders that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_beside(path: Path, purpose: str) -> Iterator[Path]:
+    """A hidden path that is removed afterwards. Its name is fixed, so a new run clears what a killed one left."""
+    scratch = path.with_name(f".{purpose}-{path.name}")
+    remove(scratch)
+    try:
+        yield scratch
+    finally:
+        remove(scratch)
+
+
+@contextmanager
+def whole_or_nothing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a path to write to, which takes the place of `path` if the block ends well."""
+    path = Path(path).absolute()
+    with scratch_beside(path, "partial") as partial, scratch_beside(path, "replaced") as replaced:
+        yield partial
+        if partial.is_dir() and path.exists():  # A folder cannot be replaced in one step.
+            path.rename(replaced)
+        partial.replace(path)
