@@ -1,0 +1,20 @@
+"""Reading a saved model of any method."""
+
+import os
+
+from ..core.model import Model
+from ..core.storage import read_model
+
+MODELS: tuple[type[Model], ...] = ()
+"""Every class that a model file may hold, at its top or inside another model."""
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `model.save` wrote. No code in the file is ever run.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, or is damaged, too large or from a newer release. The message says which.
+    """
+    return read_model(path, MODELS)
