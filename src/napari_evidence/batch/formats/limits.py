@@ -1,0 +1,36 @@
+"""How large a file may be, and may claim to be. These checks run before any pixel is read."""
+
+from math import prod
+
+import numpy as np
+
+WHOLE_BYTES = 2**32
+"""The most that is decoded in one piece."""
+HARMLESS_BYTES = 2**28
+BEST_COMPRESSION = 50_000
+"""Zstandard packs a blank image about 33,000 times, and the other codecs less."""
+BLOCK_ROUTE = "save it as tiled TIFF or as OME-Zarr, which are segmented block by block"
+
+
+def check_claim(shape: tuple[int, ...], dtype: np.dtype, stored: int, compression: int = BEST_COMPRESSION) -> None:
+    """Refuse a header that claims more pixels than the stored bytes can hold."""
+    claimed = prod(shape) * dtype.itemsize
+    if claimed > max(HARMLESS_BYTES, stored * compression):
+        raise ValueError(
+            f"it claims an image of shape {shape}, {claimed / 1e9:,.1f} GB, but holds only {stored:,} bytes; "
+            "it is damaged or incomplete, so copy or export it again"
+        )
+
+
+def check_whole(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Refuse an image, strip or chunk that is too large to decode at once."""
+    if prod(shape) * dtype.itemsize > WHOLE_BYTES:
+        raise ValueError(
+            f"a piece of shape {shape} would have to be read at once, and the limit is {WHOLE_BYTES >> 30} GiB; "
+            + BLOCK_ROUTE
+        )
+
+
+def check_series(series: int | None, count: int) -> None:
+    if series is not None and series >= count:
+        raise ValueError(f"it has {count} series, numbered from 0, so --series {series} does not exist")

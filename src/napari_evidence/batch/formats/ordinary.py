@@ -1,0 +1,47 @@
+"""PNG, JPEG, BMP and the like, through Pillow."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ..picture import Picture
+from .limits import BLOCK_ROUTE, check_claim, check_series
+
+# Pillow refuses pictures over 179 megapixels, and warns from half of that, which is ordinary for us.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def read(path: Path, series: int | None, as_ids: bool) -> Picture:
+    check_series(series, 1)
+    try:
+        opened = Image.open(path)
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"it claims over 178 megapixels, too many for its format; {BLOCK_ROUTE}") from error
+    with opened:
+        check_claim((*opened.size[::-1], len(opened.getbands())), np.dtype("uint8"), path.stat().st_size)
+        if getattr(opened, "is_animated", False) and opened.format != "MPO":  # Cameras append previews as MPO.
+            raise ValueError("it is an animation; save its frames as a TIFF stack or as separate files")
+        data = _pixels(opened, path, as_ids)
+    if data.ndim == 2:
+        return Picture(data, "yx")
+    if data.shape[-1] in (2, 4):
+        data, alpha = data[..., :-1], data[..., -1:]
+        if as_ids:  # Painting programs leave any colour under transparent pixels.
+            data = data * (alpha > 0)
+    return Picture(data, "yxc", colour=data.shape[-1] == 3)
+
+
+def _pixels(opened: Image.Image, path: Path, as_ids: bool) -> np.ndarray:
+    if opened.format == "PNG" and opened.tile[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B"):
+        from imagecodecs import png_decode  # Pillow would keep only 8 of the 16 bits.
+
+        return png_decode(path.read_bytes())
+    ImageOps.exif_transpose(opened, in_place=True)
+    if opened.mode in ("P", "PA") and not as_ids:
+        colours = np.asarray(opened.convert("RGBA"))[..., :3]
+        return colours[..., 0] if (colours == colours[..., :1]).all() else colours
+    if opened.mode == "1":  # Pillow's booleans are stored as 0 and 255, which compiled code misreads.
+        return np.asarray(opened.convert("L")) > 0
+    return np.asarray(opened.convert("RGB") if opened.mode in ("CMYK", "YCbCr") else opened)

@@ -1,0 +1,160 @@
+"""TIFF in its dialects (plain, ImageJ, OME, GeoTIFF), through tifffile."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+from ..atomic import scratch_beside, whole_or_nothing
+from ..picture import UNKNOWN, Picture, hidden_where, in_order
+from . import tiff_metadata as metadata
+from .limits import BEST_COMPRESSION, check_claim, check_series, check_whole
+
+LAZY_FROM = 2**27
+"""Values. Smaller images are read whole."""
+LETTERS = {"T": "t", "C": "c", "E": "c", "S": "s", "Z": "z", "Y": "y", "X": "x"}
+TILE = 512
+
+
+def read(path: Path, series: int | None, as_ids: bool) -> Picture:
+    with tifffile.TiffFile(path) as file:
+        if not file.series:
+            raise ValueError("it holds no image; it is damaged or incomplete, so copy or export it again")
+        check_series(series, len(file.series))
+        chosen = file.series[series or 0]
+        page = chosen.keyframe
+        _check_complete(file, chosen)
+        if prod(chosen.shape) < LAZY_FROM:
+            data = chosen.asarray()
+        else:
+            from .tiff_blocks import lazy_series
+
+            data = lazy_series(path, series or 0, chosen)
+        spacing, unit = metadata.calibration(file, series or 0)
+        picture = Picture(
+            data,
+            "".join(LETTERS.get(axis, UNKNOWN) for axis in chosen.axes),
+            spacing=spacing,
+            unit=unit,
+            nodata=float(page.tags.valueof(metadata.NODATA).replace(",", "."))
+            if metadata.NODATA in page.tags
+            else None,
+            placement=metadata.placement(page),
+            header={
+                "geo": metadata.placing_tags(page, metadata.PLACING_TAGS),
+                "printing": {"resolution": page.resolution, "resolutionunit": page.resolutionunit},
+                "orientation": metadata.placing_tags(page, (metadata.ORIENTATION,)),
+            },
+            colour=page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR),
+        )
+        if len(file.series) > 1 and series is None:
+            picture = picture.noting(f"Read the first of {len(file.series)} series; --series picks another.")
+        # In ImageJ's files a palette or an inversion is only a way to show measured values.
+        if not as_ids and not file.is_imagej:
+            picture = _as_seen(picture, page)
+        return _samples_as_channels(_without_alpha(picture, page))
+
+
+def _check_complete(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> None:
+    """tifffile fills what is missing with zeros, which would be segmented as if they were measured."""
+    page = series.keyframe
+    if not series.is_multifile:
+        compression = BEST_COMPRESSION if page.compression != tifffile.COMPRESSION.NONE else 8 * series.dtype.itemsize
+        check_claim(series.shape, series.dtype, file.filehandle.size, compression)
+    if series.dataoffset is not None:
+        whole = series.dataoffset + series.nbytes <= file.filehandle.size
+    else:
+        check_whole(page.chunks, series.dtype)
+        whole = all(
+            plane is not None
+            and len(plane.dataoffsets) >= prod(page.chunked)
+            and np.add(plane.dataoffsets, plane.databytecounts).max() <= plane.parent.filehandle.size
+            for plane in series
+        )
+    if not whole or (file.imagej_metadata or {}).get("images", 1) > prod(series.shape) // page.size:
+        raise ValueError("some of its pixels are missing; it is damaged or incomplete, so copy or export it again")
+
+
+def _as_seen(picture: Picture, page: tifffile.TiffPage) -> Picture:
+    data = picture.data
+    if page.photometric == PHOTOMETRIC.MINISWHITE and data.dtype.kind in "bu":
+        return replace(picture, data=~data if data.dtype == bool else 2**page.bitspersample - 1 - data)
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
+        return picture
+    colours = [
+        data.map_blocks(row.take, dtype=row.dtype) if picture.is_lazy else row.take(data) for row in page.colormap
+    ]
+    if (page.colormap == page.colormap[0]).all():
+        return replace(picture, data=colours[0])
+    return replace(picture, data=np.stack(colours, axis=-1), axes=picture.axes + "s", colour=True)
+
+
+def _without_alpha(picture: Picture, page: tifffile.TiffPage) -> Picture:
+    if not page.extrasamples or page.extrasamples[-1] == EXTRASAMPLE.UNSPECIFIED or "s" not in picture.axes:
+        return picture
+    rest, alpha = picture.take("s", slice(-1)), picture.take("s", slice(-1, None)).data
+    if not picture.header["geo"]:
+        return rest
+    # GDAL calls the last of four 8-bit bands alpha unless told otherwise. True alpha on a map is on or off.
+    middle = tuple(slice(max(0, length // 2 - TILE), length // 2 + TILE) for length in alpha.shape)
+    if np.unique(np.asarray(alpha[middle])).size > 2:
+        return replace(picture, colour=False).noting("The last band is marked as alpha but varies, so it was used.")
+    return replace(rest, data=hidden_where(rest.data, alpha == 0))
+
+
+def _samples_as_channels(picture: Picture) -> Picture:
+    if "s" not in picture.axes or "c" not in picture.axes:
+        return replace(picture, axes=picture.axes.replace("s", "c"))
+    data = np.moveaxis(picture.data, (picture.axes.index("c"), picture.axes.index("s")), (-2, -1))
+    axes = picture.axes.replace("c", "").replace("s", "") + "c"
+    return replace(picture, data=data.reshape(*data.shape[:-2], -1), axes=axes, colour=False)
+
+
+def write(path: Path, data: Any, axes: str, source: Picture) -> None:
+    """Write GeoTIFF for GeoTIFF, else ImageJ's dialect, or OME-TIFF for what that cannot hold."""
+    data, axes = in_order(data, axes, "tzcyx")
+    lazy = not isinstance(data, np.ndarray)
+    geo = source.header.get("geo", [])
+    sizes = dict(zip([axis for axis in axes if axis in "zyx"], source.spacing_along(axes) or (), strict=False))
+    symbol = metadata.SYMBOLS.get(source.unit or "")
+    described: dict[str, Any] = {"axes": axes.upper()}
+    keywords: dict[str, Any] = {"extratags": [*geo, *source.header.get("orientation", [])], "metadata": described}
+    printing = source.header.get("printing", {})
+    if not sizes and min(printing.get("resolution", (0,))) > 1:
+        keywords |= printing
+    if geo:
+        keywords["planarconfig"] = "separate" if data.ndim > 2 else None
+    elif data.dtype.char in "BHf" and not lazy:
+        keywords["imagej"] = True
+        if sizes:
+            keywords["resolution"] = (1 / sizes["x"], 1 / sizes["y"])
+            described |= {"spacing": sizes["z"]} if "z" in sizes else {}
+            described |= {"unit": symbol.replace("µm", "micron")} if symbol else {}
+    else:
+        keywords["ome"] = True
+        for axis, size in sizes.items():
+            described[f"PhysicalSize{axis.upper()}"] = size
+            described[f"PhysicalSize{axis.upper()}Unit"] = symbol or "reference frame"
+    keywords |= {"photometric": "minisblack", "compression": "zlib", "compressionargs": {"level": 1}}
+    with whole_or_nothing(path) as partial, scratch_beside(path, "blocks") as scratch:
+        if lazy:
+            keywords |= {"shape": data.shape, "dtype": data.dtype, "tile": (TILE, TILE), "bigtiff": True}
+        tifffile.imwrite(partial, _tiles(data, scratch) if lazy else data, **keywords)
+
+
+def _tiles(blocks: Any, scratch: Path) -> Iterator[np.ndarray]:
+    """Blocks finish in any order, and a TIFF is written in one: they meet in a temporary Zarr array."""
+    import zarr
+
+    from ..pyramid import store_blocks
+
+    chunks = (1,) * (blocks.ndim - 2) + (TILE, TILE)
+    stored = zarr.create_array(scratch.absolute(), shape=blocks.shape, dtype=blocks.dtype, chunks=chunks)
+    store_blocks(blocks, stored)
+    for *plane, row, column in np.ndindex(stored.cdata_shape):
+        yield np.asarray(stored[*plane, row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE])
