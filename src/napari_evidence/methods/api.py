@@ -138,10 +138,18 @@ def kmeans(
     Seeds only start the clusters, and `spacing` only scales the summary. The arguments are those of `evidential_em`.
     """
     from ..core.scene import read_batch
-    from .baselines import segment
+    from .baselines import KMeansModel, segment
 
-    batch = read_batch(image, seeds=seeds, mask=mask, channel_axis=channel_axis, spacing=spacing, batch_axis=batch_axis)
-    return segment(batch, True, classes, start, background, shared_model, max_iterations, tolerance)
+    return segment(
+        read_batch(image, seeds=seeds, mask=mask, channel_axis=channel_axis, spacing=spacing, batch_axis=batch_axis),
+        KMeansModel,
+        classes=classes,
+        start=start,
+        background=background,
+        shared_model=shared_model,
+        max_iterations=max_iterations,
+        tolerance=tolerance,
+    )
 
 
 @Method
@@ -165,10 +173,18 @@ def gaussian_mixture(
     Seeds only start the classes, and `spacing` only scales the summary. The arguments are those of `evidential_em`.
     """
     from ..core.scene import read_batch
-    from .baselines import segment
+    from .baselines import MixtureModel, segment
 
-    batch = read_batch(image, seeds=seeds, mask=mask, channel_axis=channel_axis, spacing=spacing, batch_axis=batch_axis)
-    return segment(batch, False, classes, start, background, shared_model, max_iterations, tolerance)
+    return segment(
+        read_batch(image, seeds=seeds, mask=mask, channel_axis=channel_axis, spacing=spacing, batch_axis=batch_axis),
+        MixtureModel,
+        classes=classes,
+        start=start,
+        background=background,
+        shared_model=shared_model,
+        max_iterations=max_iterations,
+        tolerance=tolerance,
+    )
 
 
 @Method

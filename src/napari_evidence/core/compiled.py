@@ -1,0 +1,46 @@
+"""How loops are compiled, and the two elementary functions that they need in a form that vectorises."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Booleans = NDArray[np.bool_]
+
+# Kernels are serial and release the GIL: numba's own threading layer aborts when two threads enter it.
+# Arithmetic is not reordered, so a pixel gets the same bits wherever it falls in a tile.
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
+# Sums only vectorise if they may be reordered.
+summing_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
+
+f32 = np.float32
+ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
+BLOCK = 1024
+"""Pixels that a kernel handles at a time, so that its temporaries stay in the first-level cache."""
+
+
+@kernel
+def exp(x: np.float32) -> np.float32:
+    """e to the x, for x <= 80. Below -70 it stays at 4e-31, which keeps slow subnormal numbers away."""
+    x = x if x > f32(-70) else f32(-70)
+    n = np.floor(x * f32(1.4426950) + HALF)
+    r = x - n * f32(0.693359375) + n * f32(2.12194440e-4)
+    series = f32(1 / 6) + r * (f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720)))
+    return (ONE + r * (ONE + r * (HALF + r * series))) * np.int32((np.int32(n) + 127) << 23).view(np.float32)
+
+
+@kernel
+def log(x: np.float32) -> np.float32:
+    """The natural logarithm of a positive, normal number."""
+    bits = f32(x).view(np.int32)
+    n = np.int32(bits - 0x3F3504F3) >> 23  # leaves a mantissa between sqrt(1/2) and sqrt(2)
+    mantissa = np.int32(bits - (n << 23)).view(np.float32)
+    s = (mantissa - ONE) / (mantissa + ONE)
+    q = s * s
+    return f32(np.int32(n)) * f32(0.69314718) + s * (f32(2) + q * (f32(2 / 3) + q * (f32(2 / 5) + q * f32(2 / 7))))
+
+
+def rows(planes: NDArray) -> NDArray:
+    """Contiguous (P, ...) planes as (P, N), which is how kernels take them."""
+    return np.ascontiguousarray(planes).reshape(len(planes), -1)

@@ -1,0 +1,174 @@
+"""Dempster's rule over a neighbourhood, on weights of evidence.
+
+A source that puts mass 1 - exp(-w) on one class and the rest on the whole frame supports that class with weight w
+(Shafer 1976). Under Dempster's rule such weights add, so fusing a neighbourhood is a window sum, and fusing another
+source is an addition. `masses` turns the sums back into a mass function.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .compiled import BLOCK, HALF, ONE, ZERO, Floats, exp, f32, kernel, rows
+from .gaussians import normalise
+from .tiles import Halo
+from .windows import Window, halo_of
+
+RULES = ("dempster", "unnormalised", "yager")
+
+
+def weight_of(alpha: float) -> float:
+    """The weight of evidence of a sure source that is discounted to alpha. At 1 it is large, not infinite."""
+    return -math.log(max(1 - alpha, 1e-30))
+
+
+def support(scores: Floats, cap: float, reliability: Floats) -> Floats:
+    """In place, (K, ...) log-likelihoods become weights of evidence: each one's lead over the least likely class.
+
+    No class falls more than `cap` behind the best, and a pixel's weights are scaled by its reliability.
+    """
+    _support(rows(scores), f32(cap), reliability.reshape(-1))
+    return scores
+
+
+@kernel
+def _support(scores: Floats, cap: np.float32, reliability: Floats) -> None:
+    high, low = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    for start in range(0, len(reliability), BLOCK):
+        scale = reliability[start : start + BLOCK]
+        for k in range(len(scores)):
+            row = scores[k, start : start + BLOCK]
+            for n in range(len(scale)):
+                high[n] = row[n] if k == 0 or row[n] > high[n] else high[n]
+                low[n] = row[n] if k == 0 or row[n] < low[n] else low[n]
+        for k in range(len(scores)):
+            row = scores[k, start : start + BLOCK]
+            for n in range(len(scale)):
+                lead = high[n] - low[n]
+                weight = (row[n] - high[n]) + (lead if lead < cap else cap)
+                row[n] = scale[n] * (weight if weight > ZERO else ZERO)
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    """Rounds in which each pixel combines its own evidence with the discounted beliefs of its neighbours."""
+
+    window: Window
+    strength: float
+    """The weight of evidence of a whole neighbourhood that is sure of one class."""
+    rounds: int
+
+    @property
+    def halo(self) -> Halo:
+        return halo_of(*[self.window] * self.rounds)
+
+    def __call__(self, own: Floats, trust: Floats, start: Floats | None = None) -> Floats:
+        """The fused (K, z, y, x) weights of a tile.
+
+        `trust` scales what a pixel tells and hears: 0 where it is left out, and low on strong edges.
+        The first beliefs come from `start` if it is given, else from the pixels' own evidence.
+        """
+        centre = self.window.centre
+        if not self.rounds or centre > 0.999:
+            return own
+        gain, flat_trust = f32(self.strength / (1 - centre)), trust.reshape(-1)
+        first, spare = own if start is None else start, np.empty_like(trust)
+        if len(own) == 2:
+            # Two classes need one plane: the lead of the second, and the balance of belief that is passed on.
+            lead, (told, heard) = (own[1] - own[0]).reshape(-1), np.empty((2, *trust.shape), np.float32)
+            flat_told, flat_heard = told.reshape(-1), heard.reshape(-1)
+            flat_told[:] = flat_heard[:] = 0
+            opening = lead if start is None else (start[1] - start[0]).reshape(-1)
+            for round_ in range(self.rounds):
+                _tell_balance(lead if round_ else opening, flat_trust, flat_heard, gain, f32(centre), flat_told)
+                self.window.sum(told, heard, spare)
+            out = np.empty_like(own)
+            self.window.sum(trust, out[0], spare)
+            _split_balance(rows(own), flat_trust, flat_heard, flat_told, gain, f32(centre), rows(out))
+            return out
+        beliefs, heard = first.copy(), np.empty_like(own)
+        for _ in range(self.rounds):
+            normalise(beliefs, trust)
+            self.window.sum(beliefs, heard, spare)
+            _hear(rows(own), flat_trust, rows(heard), gain, f32(centre), rows(beliefs))
+        return beliefs
+
+
+@kernel
+def _hear(own: Floats, trust: Floats, heard: Floats, gain: np.float32, centre: np.float32, told: Floats) -> None:
+    """Replaces what each pixel told by its fused weights. A pixel is not its own neighbour."""
+    for k in range(len(own)):
+        mine, around, out = own[k], heard[k], told[k]
+        for n in range(len(trust)):
+            others = around[n] - centre * out[n]
+            out[n] = mine[n] + gain * trust[n] * (others if others > ZERO else ZERO)
+
+
+@kernel
+def _tell_balance(
+    lead: Floats, trust: Floats, heard: Floats, gain: np.float32, centre: np.float32, told: Floats
+) -> None:
+    for n in range(len(trust)):
+        fused = lead[n] + gain * trust[n] * (heard[n] - centre * told[n])
+        odds = exp(fused if fused < f32(30) else f32(30))
+        told[n] = trust[n] * (odds - ONE) / (odds + ONE)
+
+
+@kernel
+def _split_balance(
+    own: Floats, trust: Floats, heard: Floats, told: Floats, gain: np.float32, centre: np.float32, out: Floats
+) -> None:
+    """On entry `out[0]` is the window sum of the trust, which the two classes share according to the balance."""
+    first, second, own_first, own_second = out[0], out[1], own[0], own[1]
+    for n in range(len(trust)):
+        total, balance = first[n] - centre * trust[n], heard[n] - centre * told[n]
+        against, towards, scale = total - balance, total + balance, HALF * gain * trust[n]
+        first[n] = own_first[n] + scale * (against if against > ZERO else ZERO)
+        second[n] = own_second[n] + scale * (towards if towards > ZERO else ZERO)
+
+
+def masses(weights: Floats, rule: str = "dempster", total: Floats | None = None) -> Floats:
+    """(K + 2, ...): the mass of each class, that of the whole frame, and the conflict before normalisation.
+
+    `total` is minus the log of the mass that the unnormalised combination leaves on the frame. For sources that
+    each support one class it is the sum of the weights.
+    """
+    total = weights.sum(axis=0) if total is None else total
+    out = np.empty((len(weights) + 2, *weights.shape[1:]), np.float32)
+    _masses(rows(weights), np.ascontiguousarray(total).reshape(-1), rule == "dempster", rule == "yager", rows(out))
+    return out
+
+
+@kernel
+def _masses(weights: Floats, total: Floats, normalised: bool, yager: bool, out: Floats) -> None:
+    classes = len(weights)
+    top, kept = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    for start in range(0, len(total), BLOCK):
+        stop = min(start + BLOCK, len(total))
+        frame, conflict, spent = out[classes, start:stop], out[classes + 1, start:stop], total[start:stop]
+        for k in range(classes):
+            row = weights[k, start:stop]
+            for n in range(stop - start):
+                top[n] = row[n] if k == 0 or row[n] > top[n] else top[n]
+        for n in range(stop - start):
+            kept[n] = frame[n] = exp(-top[n])
+        for k in range(classes):
+            row, mass = weights[k, start:stop], out[k, start:stop]
+            for n in range(stop - start):
+                share = exp(row[n] - top[n]) - frame[n]
+                mass[n] = share if share > ZERO else ZERO
+                kept[n] += mass[n]
+        for n in range(stop - start):
+            survives = kept[n] * exp(top[n] - spent[n])
+            survives = survives if survives < ONE else ONE
+            conflict[n] = ONE - survives
+            # Dividing by what survives, not by 1 - conflict, is what keeps this exact near total conflict.
+            kept[n] = (ONE if normalised else survives) / kept[n]
+            frame[n] = frame[n] * kept[n] + (conflict[n] if yager else ZERO)
+        for k in range(classes):
+            mass = out[k, start:stop]
+            for n in range(stop - start):
+                mass[n] *= kept[n]

@@ -1,0 +1,244 @@
+"""Gaussian class appearance: densities, the E-step and weighted moments, on (C, ...) float32 planes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import BLOCK, HALF, ONE, ZERO, Doubles, Floats, exp, f32, kernel, log, rows, summing_kernel
+
+VARIANCE_FLOOR = 1e-7
+"""Keeps flat classes and duplicated channels invertible. Values have a range of about 1 by now."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    means: Doubles
+    """(K, C)"""
+    covariances: Doubles
+    """(K, C, C)"""
+
+    def __post_init__(self) -> None:
+        if self.means.ndim != 2 or self.covariances.shape != (*self.means.shape, self.means.shape[1]):
+            raise ValueError("Each Gaussian needs one mean and one covariance over the same channels.")
+        if not (np.isfinite(self.means).all() and np.isfinite(self.covariances).all()):
+            raise ValueError("Means and covariances must be finite.")
+        self._factors  # noqa: B018  raises LinAlgError, a ValueError, unless they are positive definite
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, chosen: NDArray) -> Gaussians:
+        return Gaussians(self.means[chosen], self.covariances[chosen])
+
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats, Doubles]:
+        whiten = np.linalg.inv(np.linalg.cholesky(self.covariances))
+        log_peak = np.log(np.einsum("kii->ki", whiten) / np.sqrt(2 * np.pi)).sum(axis=1)
+        return np.array(self.means, np.float32, order="C"), np.array(whiten, np.float32, order="C"), log_peak
+
+    def log_density(self, values: Floats, log_weights: Doubles | float = 0.0) -> Floats:
+        """(K, ...): the log of each Gaussian's weight times its density."""
+        means, whiten, log_peak = self._factors
+        out = np.empty((len(means), *values.shape[1:]), np.float32)
+        _log_density(rows(values), means, whiten, (log_peak + log_weights).astype(np.float32), rows(out))
+        return out
+
+
+@kernel
+def _log_density(values: Floats, means: Floats, whiten: Floats, offsets: Floats, out: Floats) -> None:
+    channels, count = values.shape
+    along = np.empty(BLOCK, np.float32)
+    for start in range(0, count, BLOCK):
+        stop = min(start + BLOCK, count)
+        for k in range(len(means)):
+            target, mean, w, offset = out[k, start:stop], means[k], whiten[k], offsets[k]
+            if channels == 3:  # colour is common enough for a loop that stays in registers
+                red, green, blue = values[0, start:stop], values[1, start:stop], values[2, start:stop]
+                m0, m1, m2 = mean[0], mean[1], mean[2]
+                w00, w10, w11, w20, w21, w22 = w[0, 0], w[1, 0], w[1, 1], w[2, 0], w[2, 1], w[2, 2]
+                for n in range(stop - start):
+                    r, g, b = red[n] - m0, green[n] - m1, blue[n] - m2
+                    z0, z1, z2 = w00 * r, w10 * r + w11 * g, w20 * r + w21 * g + w22 * b
+                    target[n] = offset - HALF * (z0 * z0 + z1 * z1 + z2 * z2)
+                continue
+            for i in range(channels):
+                for j in range(i + 1):
+                    source, centre, factor = values[j, start:stop], mean[j], w[i, j]
+                    for n in range(stop - start):
+                        along[n] = (along[n] if j else ZERO) + factor * (source[n] - centre)
+                for n in range(stop - start):
+                    target[n] = (target[n] if i else offset) - HALF * along[n] * along[n]
+
+
+def normalise(scores: Floats, counts: Floats | None = None) -> float:
+    """The E-step, in place: (K, ...) log joint densities become posteriors, times each pixel's count if given.
+
+    Returns the log-likelihood, summed over the pixels.
+    """
+    return _normalise(rows(scores), _ONCE if counts is None else counts.reshape(-1))
+
+
+_ONCE = np.empty(0, np.float32)
+
+
+@kernel
+def _normalise(scores: Floats, counts: Floats) -> float:
+    classes, count = scores.shape
+    top, total, weight = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32), np.ones(BLOCK, np.float32)
+    log_likelihood = 0.0
+    for start in range(0, count, BLOCK):
+        size = min(BLOCK, count - start)
+        if len(counts):
+            weight = counts[start : start + size]
+        for k in range(classes):
+            row = scores[k, start : start + size]
+            for n in range(size):
+                top[n] = row[n] if k == 0 or row[n] > top[n] else top[n]
+        for k in range(classes):
+            row = scores[k, start : start + size]
+            for n in range(size):
+                row[n] = exp(row[n] - top[n])
+                total[n] = (total[n] if k else ZERO) + row[n]
+        for n in range(size):
+            top[n] = weight[n] * (top[n] + log(total[n]))
+            total[n] = weight[n] / total[n]
+        for k in range(classes):
+            row = scores[k, start : start + size]
+            for n in range(size):
+                row[n] *= total[n]
+        log_likelihood += _sum(top[:size])
+    return log_likelihood
+
+
+@summing_kernel
+def _sum(values: Floats) -> float:
+    total = 0.0
+    for n in range(len(values)):
+        total += np.float64(values[n])
+    return total
+
+
+def winners(scores: Floats) -> NDArray[np.uint8]:
+    """The index of the highest of (K, ...) scores; ties go to the first."""
+    out = np.zeros(scores.shape[1:], np.uint8)
+    _winners(rows(scores), out.reshape(-1))
+    return out
+
+
+@kernel
+def _winners(scores: Floats, out: NDArray[np.uint8]) -> None:
+    top = np.empty(BLOCK, np.float32)
+    for start in range(0, len(out), BLOCK):
+        best = out[start : start + BLOCK]
+        for k in range(len(scores)):
+            row, index = scores[k, start : start + BLOCK], np.uint8(k)
+            for n in range(len(best)):
+                better = (k == 0) | (row[n] > top[n])
+                top[n] = row[n] if better else top[n]
+                best[n] = index if better else best[n]
+
+
+def memberships(index: NDArray, classes: int, counts: Floats | None = None) -> Floats:
+    """(K, ...) weights that put each pixel wholly in the class of its index, or in none if there is no such class."""
+    chosen = index == np.arange(classes, dtype=index.dtype).reshape((-1,) + (1,) * index.ndim)
+    return chosen.astype(np.float32) if counts is None else chosen * counts
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Weighted sums for each class, about a centre near its mean so that float32 products lose nothing."""
+
+    centres: Doubles
+    sums: Doubles
+    """(K, C + 1, C + 1), lower triangle: the weighted products of (1, x - centre) with itself."""
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats, centres: Doubles | None = None) -> Moments:
+        """From (C, ...) values and (K, ...) weights. Moments add up only if they share their centres."""
+        near = np.zeros((len(weights), len(values))) if centres is None else centres
+        near = np.array(near, np.float32, order="C")
+        sums = np.zeros((len(weights), len(values) + 1, len(values) + 1))
+        _moments(rows(values), rows(weights), near, sums)
+        return cls(near.astype(np.float64), sums)
+
+    def __add__(self, other: Moments) -> Moments:
+        return Moments(self.centres, self.sums + other.sums)
+
+    @classmethod
+    def total(cls, parts: list[Moments]) -> Moments:
+        return sum(parts[1:], parts[0])
+
+    @property
+    def counts(self) -> Doubles:
+        return self.sums[:, 0, 0]
+
+    @cached_property
+    def _averages(self) -> Doubles:
+        full = self.sums + np.tril(self.sums, -1).transpose(0, 2, 1)
+        # A class with no pixels to speak of stays at its centre.
+        return full / np.where(self.counts > 1e-12, self.counts, np.inf)[:, None, None]
+
+    @property
+    def means(self) -> Doubles:
+        return self.centres + self._averages[:, 0, 1:]
+
+    def covariances(self, about_centres: bool = False) -> Doubles:
+        shift = self._averages[:, 0, 1:] * (not about_centres)
+        return self._averages[:, 1:, 1:] - shift[:, :, None] * shift[:, None, :]
+
+    def gaussians(self, floor: float = VARIANCE_FLOOR, about_centres: bool = False) -> Gaussians:
+        """The M-step."""
+        # The floor also covers the rounding of the float32 sums, which could leave a covariance indefinite.
+        rounding = 1e-6 * np.einsum("kii->k", self._averages[:, 1:, 1:])
+        ridge = (floor + rounding)[:, None, None] * np.eye(self.centres.shape[1])
+        return Gaussians(self.means, self.covariances(about_centres) + ridge)
+
+
+@summing_kernel
+def _moments(values: Floats, weights: Floats, centres: Floats, sums: Doubles) -> None:
+    channels, count = values.shape
+    for start in range(0, count, BLOCK):
+        stop = min(start + BLOCK, count)
+        for k in range(len(weights)):
+            weight, out = weights[k, start:stop], sums[k]
+            if channels == 3:
+                _colour_moments(values, start, weight, centres[k], out)
+                continue
+            for i in range(channels):
+                first, centre = values[i, start:stop], centres[k, i]
+                total = linear = square = ZERO
+                for n in range(stop - start):
+                    d = first[n] - centre
+                    total += weight[n]
+                    linear += weight[n] * d
+                    square += weight[n] * d * d
+                out[0, 0] += total * (ZERO if i else ONE)
+                out[i + 1, 0] += linear
+                out[i + 1, i + 1] += square
+                for j in range(i):
+                    second, other, product = values[j, start:stop], centres[k, j], f32(0)
+                    for n in range(stop - start):
+                        product += weight[n] * (first[n] - centre) * (second[n] - other)
+                    out[i + 1, j + 1] += product
+
+
+@summing_kernel
+def _colour_moments(values: Floats, start: int, weight: Floats, centre: Floats, out: Doubles) -> None:
+    red, green, blue = values[0, start:], values[1, start:], values[2, start:]
+    m0, m1, m2 = centre[0], centre[1], centre[2]
+    total = sr = sg = sb = rr = gr = gg = br = bg = bb = ZERO
+    for n in range(len(weight)):
+        w, r, g, b = weight[n], red[n] - m0, green[n] - m1, blue[n] - m2
+        total, sr, sg, sb = total + w, sr + w * r, sg + w * g, sb + w * b
+        rr, gr, gg = rr + w * r * r, gr + w * g * r, gg + w * g * g
+        br, bg, bb = br + w * b * r, bg + w * b * g, bb + w * b * b
+    at = 0
+    triangle = (total, sr, rr, sg, gr, gg, sb, br, bg, bb)
+    for i in range(4):
+        for j in range(i + 1):
+            out[i, j] += triangle[at]
+            at += 1

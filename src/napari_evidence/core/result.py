@@ -1,0 +1,86 @@
+"""What a method returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from .steps import Iteration
+
+if TYPE_CHECKING:
+    from .maps import Segmented
+    from .model import Model
+    from .scene import Batch
+
+
+class Result:
+    """Labels, and the maps that say how sure they are.
+
+    Attributes
+    ----------
+    labels
+        The class id of each pixel, and 0 where it was left out.
+    map_names
+        The maps that this result has, each an attribute that is computed when first read.
+    notes
+        Sentences about anything that the user should know, such as an empty field.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        items: Sequence[Segmented],
+        model: Model,
+        history: Sequence[Iteration] = (),
+        converged: bool = True,
+    ) -> None:
+        self._batch, self._items = batch, items
+        self.labels: Any = batch.assemble([item.labels for item in items])
+        self.model: Any = model
+        self.class_ids, self.background = model.class_ids, model.background
+        self.history, self.converged = tuple(history), converged
+        self.map_names = tuple(name for name in items[0].maps if all(name in item.maps for item in items))
+        self.notes = tuple(
+            note if batch.axis is None else f"Image {index}: {note}"
+            for index, item in enumerate(items)
+            for note in item.notes
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        names = self.__dict__.get("map_names", ())
+        if name not in names:
+            raise AttributeError(f"This result has no {name!r}. Its maps are {', '.join(names)}.")
+        self.__dict__[name] = self._batch.assemble([item.maps[name]() for item in self._items])
+        return self.__dict__[name]
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self.map_names})
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.model.kind}: classes {self.class_ids}, {len(self.history)} iterations>"
+
+    @cached_property
+    def foreground(self) -> Any:
+        """True where the label is a class other than the background."""
+        background = self.background or 0
+        return self._batch.assemble([(item.labels != 0) & (item.labels != background) for item in self._items])
+
+    def with_sensitivity(self, sensitivity: float) -> Result:
+        """The same fit with a fuller (above 0) or leaner (below 0) foreground."""
+        return self.model.with_sensitivity(sensitivity).result(self._batch, self.history, self.converged)
+
+    def summary(self) -> list[dict[str, Any]]:
+        """One row per class, and per image of a batch.
+
+        `size` is the area or volume in the units of `spacing`. `size_lower` counts the pixels whose belief in the
+        class is at least 0.9, and `size_upper` those whose plausibility exceeds 0.1; without masses, probability
+        stands for both. `mean` and `spread` (the standard deviation) have one value per channel.
+        """
+        from .summary import summarise
+
+        return [
+            row if self._batch.axis is None else {"item": index} | row
+            for index, (scene, item) in enumerate(zip(self._batch.scenes, self._items, strict=True))
+            for row in summarise(scene, item, self.class_ids)
+        ]

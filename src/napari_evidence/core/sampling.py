@@ -1,0 +1,105 @@
+"""The pixels that a fit sees: all of a scene in memory, and a bounded, deterministic sample of a lazy one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import Doubles
+from .scene import Region, Scene, loaded
+from .tiles import split, whole
+from .units import Units
+
+SAMPLE_VALUES = 2**22
+SAMPLE_PARTS = 64
+UNITS_PIXELS = 2**14
+
+
+class NothingToSegmentError(ValueError):
+    def __init__(self) -> None:
+        super().__init__("No pixel is left to segment: the mask is empty, or every pixel in it is NaN or infinite.")
+
+
+def spread(count: int, wanted: int) -> NDArray[np.intp]:
+    """Up to `wanted` of `count` indices in order, one from each stretch, jittered so as not to echo a pattern."""
+    if count <= wanted:
+        return np.arange(count)
+    edges = np.arange(wanted + 1) * count // wanted
+    return edges[:-1] + (np.arange(wanted) * 0.6180339887 % 1 * np.diff(edges)).astype(np.intp)
+
+
+def in_memory(scenes: Sequence[Scene]) -> list[Scene]:
+    """The scenes themselves or, if they are lazy, parts of them that include every painted class."""
+    if not any(scene.lazy for scene in scenes):
+        return list(scenes)
+    key = ("sample", *map(id, scenes))
+    if key not in scenes[0].memo:
+        budget = SAMPLE_VALUES // scenes[0].channels
+        if sum(scene.size for scene in scenes) <= budget:
+            scenes[0].memo[key] = loaded(scenes)
+        else:
+            scenes[0].memo[key] = _sample_parts(scenes, budget // SAMPLE_PARTS)
+    return scenes[0].memo[key]
+
+
+def _sample_parts(scenes: Sequence[Scene], pixels: int) -> list[Scene]:
+    parts = [(scene, region) for scene in scenes for region in split(whole(scene), pixels=pixels)]
+    painted = [scene.part(region) for scene in scenes for region in _painted_regions(scene, pixels)]
+    # Ever denser samples, for scenes that are mostly masked or empty.
+    found: list[Scene] = []
+    unseen = np.ones(len(parts), bool)
+    while unseen.any() and len(found) < SAMPLE_PARTS / 2:
+        picks = np.flatnonzero(unseen)[spread(int(unseen.sum()), SAMPLE_PARTS)]
+        unseen[picks] = False
+        found += [part for part in loaded([parts[i][0].part(parts[i][1]) for i in picks]) if usable(part).any()]
+    return found + loaded([painted[i] for i in spread(len(painted), 2 * SAMPLE_PARTS)])
+
+
+def _painted_regions(scene: Scene, pixels: int) -> list[Region]:
+    where, ids = scene.strokes
+    picks = [at for c in scene.painted_ids for at in np.flatnonzero(ids == c)[spread(int((ids == c).sum()), 8)]]
+    return [
+        region
+        for region in (split(whole(scene), pixels=pixels) if picks else [])
+        if any(all(s.start <= at < s.stop for s, at in zip(region, where[:, pick], strict=True)) for pick in picks)
+    ]
+
+
+def usable(scene: Scene) -> NDArray[np.bool_]:
+    """The pixels of a scene in memory that are inside the mask and finite."""
+    finite = np.isfinite(scene.image).all(axis=0)
+    return finite if scene.mask is None else finite & scene.mask
+
+
+def some_pixels(scene: Scene, wanted: int) -> NDArray[np.intp]:
+    """Flat indices of up to `wanted` usable pixels, spread over a scene in memory."""
+    picks = spread(scene.size, wanted)
+    good = np.isfinite(scene.image.reshape(scene.channels, -1)[:, picks]).all(axis=0)
+    if scene.mask is not None:
+        good &= scene.mask.reshape(-1)[picks]
+    if good.mean() > 0.2:
+        return picks[good]
+    every = np.flatnonzero(usable(scene))
+    return every[spread(len(every), wanted)]
+
+
+def some_values(scenes: Sequence[Scene], wanted: int) -> Doubles:
+    """Up to about `wanted` usable pixels of the scenes, as (C, N) in the images' own units."""
+    scenes = in_memory(scenes)
+    total = sum(scene.size for scene in scenes)
+    values = [
+        scene.image.reshape(scene.channels, -1)[:, some_pixels(scene, -(-wanted * scene.size // total))]
+        for scene in scenes
+    ]
+    if not any(part.size for part in values):
+        raise NothingToSegmentError
+    return np.concatenate(values, axis=1, dtype=np.float64)
+
+
+def measure_units(scenes: Sequence[Scene]) -> Units:
+    values = some_values(scenes, UNITS_PIXELS)
+    if not np.ptp(values, axis=1).any():  # the sample may have missed all that there is
+        scenes = in_memory(scenes)
+        rest = [scene.image[:, usable(scene) & (scene.image != values[:, :1, None, None]).any(0)] for scene in scenes]
+        values = np.concatenate([values, *(part[:, spread(part.shape[1], UNITS_PIXELS)] for part in rest)], axis=1)
+    return Units.of(values)

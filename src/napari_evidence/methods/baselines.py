@@ -1,0 +1,184 @@
+"""K-means and the Gaussian mixture (standard EM). Neither looks at a pixel's neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..core import pixels
+from ..core.compiled import Doubles
+from ..core.gaussians import Gaussians, Moments, memberships, normalise, winners
+from ..core.maps import LocalPass, Posteriors
+from ..core.model import Fitting, ImageModel, Progress, guess_background
+from ..core.sampling import in_memory, measure_units
+from ..core.scene import Batch, Scene, painted_ids
+from ..core.seeds import border_and_centre_at
+from ..core.steps import Steps
+from ..core.threads import parallel_map
+from ..core.tiles import Halo, read_tile, split, whole
+from ..core.units import Units
+from .running import class_ids_of, run
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GaussianModel(ImageModel):
+    """One Gaussian per class."""
+
+    units: Units
+    gaussians: Gaussians
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.gaussians.means.shape != (len(self.class_ids), self.channels):
+            raise ValueError("The model needs one Gaussian per class, over all its channels.")
+
+    @property
+    def channels(self) -> int:
+        return self.units.channels
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MixtureModel(GaussianModel):
+    kind = "gaussian-mixture"
+    weights: Doubles
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights.shape != (len(self.class_ids),) or not ((self.weights > 0) & (self.weights <= 1)).all():
+            raise ValueError("The model needs one positive weight per class.")
+
+    def local_pass(self, scene: Scene) -> LocalPass:
+        return LocalPass(
+            lambda tile: self.gaussians.log_density(tile.values, np.log(self.weights)),
+            self.units,
+            Halo(),
+            Posteriors(len(self.class_ids)),
+        )
+
+    def refit(self, scenes: Sequence[Scene]) -> Fitting:
+        units = measure_units(scenes)
+        return self.iterate(pixels.read_chunks(scenes, units), units, self.gaussians, self.weights, self._updated)
+
+    def _updated(self, units: Units, gaussians: Gaussians, weights: Doubles, shares: Doubles) -> MixtureModel:
+        return replace(self, units=units, gaussians=gaussians, weights=weights)
+
+    @staticmethod
+    def iterate(
+        chunks: list[pixels.Chunk], units: Units, gaussians: Gaussians, weights: Doubles, build: Build
+    ) -> Fitting:
+        def expect(chunk: pixels.Chunk) -> tuple[Moments, float]:
+            posteriors = gaussians.log_density(chunk.values, np.log(weights))
+            log_likelihood = normalise(posteriors, chunk.counts)
+            return Moments.of(chunk.values, posteriors, gaussians.means), log_likelihood
+
+        while True:
+            parts, log_likelihoods = zip(*parallel_map(expect, chunks), strict=True)
+            moments, previous = Moments.total(list(parts)), gaussians
+            gaussians, weights = moments.gaussians(), _shares(moments.counts)
+            yield Progress(
+                np.abs(gaussians.means - previous.means).max(),
+                partial(build, units, gaussians, weights, weights),
+                sum(log_likelihoods) / moments.counts.sum() - units.log_volume,
+            )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KMeansModel(MixtureModel):
+    """The nearest centre wins. As a mixture: equal weights, and one round covariance that only sets the probability."""
+
+    kind = "k-means"
+
+    @staticmethod
+    def iterate(
+        chunks: list[pixels.Chunk], units: Units, gaussians: Gaussians, weights: Doubles, build: Build
+    ) -> Fitting:
+        classes = len(gaussians)
+        metric = np.maximum(units.scale / units.scale.max(), 1e-6) ** 2  # distances are in the image's own units
+
+        def round_gaussians(means: Doubles, variance: float) -> Gaussians:
+            return Gaussians(means, np.tile(np.diag(variance / metric), (classes, 1, 1)))
+
+        def assign(chunk: pixels.Chunk) -> Moments:
+            nearest = winners(gaussians.log_density(chunk.values))
+            return Moments.of(chunk.values, memberships(nearest, classes, chunk.counts), gaussians.means)
+
+        gaussians = round_gaussians(gaussians.means, 0.01)
+        while True:
+            moments, previous = Moments.total(parallel_map(assign, chunks)), gaussians
+            shares = _shares(moments.counts)
+            variance = np.einsum("k,kii,i->", shares, moments.gaussians().covariances, metric) / metric.sum()
+            gaussians = round_gaussians(moments.means, variance)
+            yield Progress(
+                np.abs(gaussians.means - previous.means).max(),
+                partial(build, units, gaussians, np.full(classes, 1 / classes), shares),
+            )
+
+
+Build = Callable[[Units, Gaussians, Doubles, Doubles], MixtureModel]
+"""Makes a model from its units, Gaussians and weights, and the share of the pixels in each class."""
+
+
+def _shares(counts: Doubles) -> Doubles:
+    return np.maximum(counts / counts.sum(), 1e-30)
+
+
+def segment(
+    batch: Batch,
+    family: type[MixtureModel],
+    *,
+    classes: int,
+    start: str,
+    background: int | None,
+    shared_model: bool,
+    max_iterations: int,
+    tolerance: float | None,
+) -> Steps:
+    seeded = bool(painted_ids(batch.scenes))
+    if start == "border-centre" and not seeded and classes != 2:
+        raise ValueError(f"The border-centre start gives 2 classes, not {classes}. Start from thresholds or seeds.")
+
+    def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...]) -> Fitting:
+        units = measure_units(scenes)
+        chunks = pixels.read_chunks(scenes, units)
+        if seeded:
+            gaussians, shares = pixels.seeded_start(scenes, units, class_ids)
+        elif start == "border-centre":
+            gaussians, shares = _border_centre_start(scenes, units)
+        else:
+            gaussians, shares = pixels.threshold_start(chunks, units, len(class_ids))
+
+        def build(units: Units, gaussians: Gaussians, weights: Doubles, shares: Doubles) -> MixtureModel:
+            named = seeded or start == "border-centre"
+            order = np.arange(len(class_ids)) if named else pixels.by_brightness(gaussians.means, units)
+            guess = guess_background(class_ids, shares[order]) if seeded or not named else 1
+            return family(
+                class_ids=class_ids, background=guess, units=units, gaussians=gaussians[order], weights=weights[order]
+            )
+
+        return family.iterate(chunks, units, gaussians, _shares(shares), build)
+
+    return run(
+        batch,
+        fit,
+        class_ids_of(batch, classes),
+        background=background,
+        shared_model=shared_model,
+        max_iterations=max_iterations,
+        tolerance=family.tolerance if tolerance is None else tolerance,
+    )
+
+
+def _border_centre_start(scenes: Sequence[Scene], units: Units) -> tuple[Gaussians, Doubles]:
+    def train(scene: Scene, part: Scene, region: tuple[slice, ...]) -> Moments:
+        tile = read_tile(part, units, region)
+        seeds = border_and_centre_at(np.ix_(*(np.arange(s.start, s.stop) for s in tile.region)), scene.grid)
+        return Moments.of(tile.values, memberships(seeds * tile.valid, 3)[1:])
+
+    parts = [(scene, part, region) for scene in scenes for part in in_memory([scene]) for region in split(whole(part))]
+    moments = Moments.total(parallel_map(lambda part: train(*part), parts))
+    if not moments.counts.all():
+        raise ValueError("The border or the centre has no pixel to segment. Start from thresholds or paint seeds.")
+    return pixels.trained(moments)

@@ -1,0 +1,34 @@
+"""Evidential EM: the published algorithm, and the robust default that grew from it."""
+
+from functools import partial
+
+from ...core.scene import Batch
+from ...core.steps import Steps
+from ..running import Fit, class_ids_of, run
+from . import published
+
+
+def segment(
+    batch: Batch,
+    *,
+    classes: int,
+    variant: str,
+    alpha: float | None,
+    sensitivity: float,
+    background: int | None,
+    neighbourhood: int,
+    rule: str,
+    shared_model: bool,
+    max_iterations: int,
+    tolerance: float | None,
+) -> Steps:
+    fit: Fit = partial(published.fit, alpha=alpha or published.DEFAULT_ALPHA, neighbourhood=neighbourhood, rule=rule)
+    return run(
+        batch,
+        fit,
+        class_ids_of(batch, classes),
+        background=background,
+        shared_model=shared_model,
+        max_iterations=max_iterations,
+        tolerance=1e-4 if tolerance is None else tolerance,
+    )
