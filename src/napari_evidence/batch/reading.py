@@ -1,6 +1,6 @@
 """From a file to what the methods take: an image with settled axes, and the seeds, masks and truth that go with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +8,10 @@ import numpy as np
 
 from .formats import module_for
 from .picture import UNKNOWN, Picture, hidden_where, in_order
+from .plan import Layout
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What the user says about the files, which overrides what they say themselves."""
-
-    axes: str | None = None
-    channel: tuple[int, ...] | None = None
-    series: int | None = None
-    channel_axis: int | None = None
-    batch_axis: int | None = None
-    spacing: tuple[float, ...] | None = None
-
-
-def read_image(path: Path, layout: Layout = Layout()) -> Picture:
+def read_image(path: Path, layout: Layout) -> Picture:
     """An image with a letter for every axis, only the chosen channels, and NaN where it has no data."""
     picture = _without_single_axes(_name_axes(_open(path, layout.series, as_ids=False), layout))
     if layout.channel is not None:

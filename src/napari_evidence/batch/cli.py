@@ -1,0 +1,114 @@
+"""The command `napari-evidence`. It imports the heavy libraries only once there is work to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from .display import Display
+from .flags import GUIDES, OPTIONS, PATTERN, make_plan, with_flags
+from .records import package_version
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Image files, or folders of them.")]
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where results go.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(package_version())
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Segment noisy images without training data, and see where the result is unsure."""
+
+
+@app.command()
+@with_flags("evidential", "mixture", "kmeans")
+def segment(
+    inputs: Inputs,
+    output: Folder,
+    method: Annotated[
+        Literal["evidential", "mixture", "kmeans"],
+        typer.Option(help="Evidential EM, or one of the baselines.", rich_help_panel=OPTIONS),
+    ] = "evidential",
+    class_prior: Annotated[
+        str | None,
+        typer.Option(metavar="P", help=f"One probability image per class: {PATTERN}", rich_help_panel=GUIDES),
+    ] = None,
+    adapt: Annotated[
+        bool, typer.Option("--adapt", help="Refit the intensities of --model to each input.", rich_help_panel=GUIDES)
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Segment each input, with a fit of its own or with one model for all."""
+    _run(inputs, output, method, flags, adapt=adapt, class_prior=class_prior)
+
+
+@app.command()
+@with_flags("shape")
+def shape(
+    inputs: Inputs,
+    output: Folder,
+    prior: Annotated[
+        Path | None, typer.Option(exists=True, help="Foreground probabilities to start from.", rich_help_panel=GUIDES)
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Segment images that all show one shape, and learn that shape."""
+    _run(inputs, output, "shape", flags, prior=prior)
+
+
+@app.command()
+@with_flags("change")
+def change(
+    before: Annotated[Path, typer.Argument(help="The earlier image, or a folder of them.")],
+    after: Annotated[Path, typer.Argument(help=f"The later image: {PATTERN}")],
+    output: Folder,
+    **flags: Any,
+) -> None:
+    """Find what changed between two registered images of one place."""
+    _run([before], output, "change", flags, after=after)
+
+
+@app.command()
+def reproduce(
+    output: Folder,
+    hands: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="The course's hand images; else a simulated stack stands in."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that are in the way.")] = False,
+) -> None:
+    """Draw the figures and tables of the two papers."""
+    from .reproduce import reproduce_papers
+
+    with _explaining() as display:
+        reproduce_papers(output, hands, overwrite, display)
+
+
+def _run(inputs: list[Path], folder: Path, method: str, flags: dict[str, Any], **more: Any) -> None:
+    with _explaining() as display:
+        plan = make_plan(folder, method, flags, **more)
+        from .running import run
+
+        complete = run(inputs, plan, display)
+    raise typer.Exit(0 if complete else 1)
+
+
+@contextmanager
+def _explaining() -> Iterator[Display]:
+    """Turn what stops a whole run into a message and exit status 2."""
+    display = Display()
+    try:
+        yield display
+    except (ValueError, TypeError, OSError) as error:
+        display.complain(f"Error: {error}")
+        raise typer.Exit(2) from error

@@ -1,0 +1,140 @@
+"""The flags of the commands. Those for a method's options are derived from where the options are declared."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ..core.options import Option
+from .plan import METHODS, Layout, Plan
+
+GUIDES, OUTPUTS, FILES, OPTIONS = "Guidance and scoring", "Outputs", "Reading the files", "Options of the method"
+PATTERN = "a file, or a pattern in which {name} stands for the input's name."
+Flag = tuple[Any, Any]
+"""An annotation, as Typer reads it, and a default."""
+
+
+def _flag(kind: Any, help: str, panel: str, *names: str, **more: Any) -> Flag:
+    option = typer.Option(*names, help=help, rich_help_panel=panel, **more)
+    return (Annotated[bool, option], False) if kind is bool else (Annotated[kind | None, option], None)
+
+
+COMMON: dict[str, Flag] = {
+    "seeds": _flag(str, f"Painted class ids, 0 elsewhere: {PATTERN}", GUIDES, metavar="P"),
+    "mask": _flag(str, f"Not 0 where to segment: {PATTERN}", GUIDES, metavar="P"),
+    "truth": _flag(str, f"A reference to score against: {PATTERN}", GUIDES, metavar="P"),
+    "truth_is": _flag(Literal["auto", "binary", "classes", "objects"], "What the truth's values mean.", GUIDES),
+    "ignore": _flag(int, "The value of the truth that marks unscored pixels.", GUIDES),
+    "model": _flag(Path, "Apply this saved model in place of a fit.", GUIDES, exists=True, dir_okay=False),
+    "save_model": _flag(Path, "Fit one model to all the inputs, and save it here.", OUTPUTS, dir_okay=False),
+    "maps": _flag(str, "Also write these maps, such as uncertainty,mass.", OUTPUTS, metavar="NAMES"),
+    "binary": _flag(bool, "Also write the foreground as 255 on 0.", OUTPUTS, "--binary"),
+    "objects": _flag(bool, "Also write numbered objects and a table of them.", OUTPUTS, "--objects"),
+    "no_split": _flag(bool, "Objects: do not split those that touch.", OUTPUTS, "--no-split"),
+    "min_size": _flag(float, "Objects: drop those smaller than this.", OUTPUTS, min=0),
+    "no_fill_holes": _flag(bool, "Objects: keep their holes.", OUTPUTS, "--no-fill-holes"),
+    "drop_border": _flag(bool, "Objects: drop those that touch the border.", OUTPUTS, "--drop-border"),
+    "zarr": _flag(bool, "Write OME-Zarr, whatever the format of the input.", OUTPUTS, "--zarr"),
+    "overwrite": _flag(bool, "Replace files that are in the way.", OUTPUTS, "--overwrite"),
+    "scheduler": _flag(str, "Run on the Dask cluster with this scheduler.", OUTPUTS, metavar="ADDRESS"),
+    "channel": _flag(str, "Use only these channels, counted from 0, such as 0 or 0,2.", FILES, metavar="LIST"),
+    "axes": _flag(str, "A letter per axis: t separate images, c channels, zyx space.", FILES, metavar="LETTERS"),
+    "series": _flag(int, "Which image of a file that has several, counted from 0.", FILES, min=0),
+    "channel_axis": _flag(int, "The position of the channel axis; --axes says more.", FILES),
+    "batch_axis": _flag(int, "The position of an axis of separate images; --axes says more.", FILES),
+    "spacing": _flag(str, "The pixel size along each spatial axis, such as 2,0.5,0.5.", FILES, metavar="LIST"),
+}
+
+
+def _option_flag(option: Option, default: Any) -> Flag:
+    """Its default is None, so that a flag that the user gave can be told from one that they did not."""
+    kind = Literal[option.choices] if option.choices else option.kind
+    shown = "automatic" if default is None else str(default)
+    declared = typer.Option(
+        help=option.help, min=option.low, max=option.high, show_default=shown, rich_help_panel=OPTIONS
+    )
+    return Annotated[kind | None, declared], None
+
+
+def with_flags(*methods: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Spell out a command's `**flags` as the common flags and the options of these methods."""
+    options = {name: declared for method in methods for name, declared in METHODS[method].options.items()}
+    flags = COMMON | {name: _option_flag(*declared) for name, declared in options.items()}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        *own, _ = inspect.signature(command).parameters.values()
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for name, (annotation, default) in flags.items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
+        return command
+
+    return decorate
+
+
+def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = False, **patterns: Any) -> Plan:
+    """Check the flags against each other, before any file is read."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    options = {name: value for name, value in given.items() if name not in COMMON}
+    patterns = {role: str(path) for role, path in (patterns | _only(given, "seeds", "mask", "truth")).items() if path}
+    model, axes = given.get("model"), given.get("axes", "").lower()
+    for name, value in options.items():
+        if name not in METHODS[method].options:
+            raise _refusal(name, f"is not an option of the method {method}")
+        if model and name not in ("sensitivity", "background"):
+            raise _refusal(name, "belongs to a fit, which --model replaces")
+        METHODS[method].options[name][0].check(_dashed(name), value)
+    if model and (clash := "save_model" if "save_model" in given else "prior" if "prior" in patterns else ""):
+        raise _refusal(clash, "belongs to a fit, which --model replaces")
+    if adapt and not model:
+        raise _refusal("adapt", "needs --model")
+    if "class_prior" in patterns and method != "evidential":
+        raise _refusal("class_prior", f"is not an option of the method {method}")
+    if axes and not (len(set(axes) & set("tczyx")) == len(axes) and {"y", "x"} <= set(axes)):
+        raise _refusal("axes", f"takes y, x and any of t, c and z, each once; got {axes!r}")
+    objects = {"split": not given["no_split"], "fill_holes": not given["no_fill_holes"]}
+    return Plan(
+        folder,
+        method,
+        options,
+        Layout(
+            axes=axes or None,
+            channel=_numbers(given, "channel", int),
+            spacing=_numbers(given, "spacing", float),
+            **_only(given, "series", "channel_axis", "batch_axis"),
+        ),
+        patterns,
+        scoring=_only(given, "truth_is", "ignore"),
+        adapt=adapt,
+        maps=tuple(sorted({name.strip() for name in given.get("maps", "").split(",")} - {""})),
+        objects=objects | _only(given, "min_size", "drop_border") if given["objects"] else None,
+        **_only(given, "model", "save_model", "binary", "zarr", "overwrite", "scheduler"),
+    )
+
+
+def _only(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: given[name] for name in names if name in given}
+
+
+def _numbers(given: dict[str, Any], name: str, kind: type) -> tuple[Any, ...] | None:
+    if name not in given:
+        return None
+    try:
+        numbers = tuple(map(kind, given[name].split(",")))
+    except ValueError:
+        numbers = (-1,)
+    if min(numbers) < 0:
+        raise _refusal(name, f"takes numbers from 0 up, with commas between them; got {given[name]!r}")
+    return numbers
+
+
+def _dashed(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _refusal(name: str, why: str) -> ValueError:
+    return ValueError(f"{_dashed(name)} {why}.")

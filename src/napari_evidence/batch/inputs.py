@@ -1,0 +1,61 @@
+"""From the paths on a command line to named inputs, each with its seeds, mask and truth."""
+
+import hashlib
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from .formats import ending, stem
+from .plan import Item, Plan
+from .records import outputs_in
+
+
+def find_items(paths: Iterable[Path], plan: Plan) -> tuple[list[Item], list[Path]]:
+    """The inputs, and the files in their folders that are of no known format.
+
+    Files that go with another input, and what earlier runs wrote, are not inputs.
+    """
+    named = list(paths)
+    folders = [path for path in named if path.is_dir() and not ending(path)]
+    inside = [file for folder in folders for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
+    files = {_identity(path): path for path in [*named, *filter(ending, inside)] if path not in folders}
+    companions = {path: _companions(path, plan.patterns) for path in files.values()}
+    taken = {_identity(other) for path, found in companions.items() for other in found.values() if other != path}
+    taken.update(_identity(path) for path in outputs_in(plan.folder))
+    kept = [path for identity, path in files.items() if identity not in taken]
+    items = [Item(name, path, companions[path]) for name, path in zip(_distinct_names(kept), kept, strict=True)]
+    return items, [file for file in inside if not ending(file) and _identity(file) not in taken]
+
+
+def _identity(path: Path) -> str:
+    return os.path.normcase(path.parent.resolve() / path.name)
+
+
+def _companions(path: Path, patterns: dict[str, str]) -> dict[str, Path]:
+    found = {}
+    for role, pattern in patterns.items():
+        file = Path(pattern.replace("{name}", stem(path)))
+        beside = "{name}" in pattern and not file.exists() and (path.parent / file).exists()
+        found[role] = path.parent / file if beside else file
+    return found
+
+
+def _distinct_names(paths: list[Path]) -> list[str]:
+    """The file's name; where two share it, with their folder, their format, or a digest of their path."""
+    names = [stem(path) for path in paths]
+    namings: list[Callable[[Path], str]] = [
+        lambda path: f"{path.absolute().parent.name}_{stem(path)}",
+        lambda path: f"{stem(path)}{ending(path).replace('.', '_')}",
+        lambda path: f"{stem(path)}_{hashlib.sha256(os.fsencode(_identity(path))).hexdigest()[:12]}",
+    ]
+    for naming in namings:
+        counts = Counter(map(_folded, names))
+        names = [naming(path) if counts[_folded(name)] > 1 else name for name, path in zip(names, paths, strict=True)]
+    return names
+
+
+def _folded(name: str) -> str:
+    """macOS and Windows take names that differ only in case, or in how an accent is coded, to be the same."""
+    return unicodedata.normalize("NFC", name).casefold()

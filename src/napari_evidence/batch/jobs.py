@@ -1,0 +1,91 @@
+"""The work on one input. It needs only a plan and an item, so it runs on a thread or on a cluster's worker alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from ..core.result import Result
+from ..core.steps import Steps, drain
+from .loading import load, naming
+from .outputs import Found, output_names, write_outputs
+from .plan import METHODS, Item, Plan
+from .records import OverwriteError, fingerprint, input_record, package_version
+
+
+@dataclass(frozen=True)
+class Outcome:
+    item: Item
+    status: Literal["done", "skipped", "failed", "kept", "large"]
+    """`kept` means that an output was in the way, and `large` that the input waits to be run block by block."""
+    why: str = ""
+
+
+def failure(item: Item, error: Exception) -> Outcome:
+    if isinstance(error, MemoryError):
+        return Outcome(item, "failed", "there is not enough memory; save it as OME-Zarr, which is read in blocks")
+    plain = isinstance(error, ValueError | TypeError | OSError)
+    why = str(error) if plain else f"{type(error).__name__}: {error}"
+    return Outcome(item, "kept" if isinstance(error, OverwriteError) else "failed", why)
+
+
+def key_of(item: Item, plan: Plan) -> dict[str, Any]:
+    """Everything that the item's outputs depend on."""
+    files = {"image": item.path, **item.companions} | ({"model": plan.model} if plan.model else {})
+    for role, path in files.items():
+        if not path.exists():
+            raise ValueError("there is no such file" if role == "image" else f"its {role} file {path} does not exist")
+    return {
+        "version": package_version(),
+        **plan.settings(),
+        "digests": {role: fingerprint(path) for role, path in files.items()},
+    }
+
+
+def is_done(item: Item, plan: Plan, key: Any) -> bool:
+    record = input_record(plan.folder, item.name)
+    outputs = list(output_names(item, plan).values())
+    return record.is_done(key, outputs, plan.overwrite) and record.thumbnail.exists()
+
+
+def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable[[Steps], Result] = drain) -> Outcome:
+    """Segment one input, unless its record says that this has been done. No error of one input escapes."""
+    try:
+        key = key_of(item, plan)
+        if is_done(item, plan, key):
+            return Outcome(item, "skipped")
+        loaded = load(item, plan)
+        if loaded.picture.is_lazy and not large:
+            return Outcome(item, "large")
+        arguments = loaded.arguments()
+        if plan.model:
+            result = read_model(plan.model).apply(*loaded.images, **arguments, **applying_options(plan))
+        else:
+            result = watch(METHODS[plan.method].steps(*loaded.images, **arguments, **plan.options))
+        found = whole_result(result)
+        if "background" in plan.options:
+            found = replace(found, background=plan.options["background"])
+        write_outputs(loaded, found, plan, input_record(plan.folder, item.name), key)
+    except Exception as error:  # Decoders raise all kinds, and the other inputs must still be done.
+        return failure(item, error)
+    return Outcome(item, "done")
+
+
+def read_model(path: Path) -> Any:
+    from ..methods.loading import load_model
+
+    with naming("model", path):
+        return load_model(path)
+
+
+def applying_options(plan: Plan) -> dict[str, Any]:
+    given = {"sensitivity": plan.options.get("sensitivity"), "adapt": plan.adapt or None}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def whole_result(result: Result) -> Found:
+    unsettled = () if result.converged else ("The fit had not settled when it reached --max-iterations.",)
+    return Found(
+        partial(getattr, result), result.map_names, result.background, result.summary, (*result.notes, *unsettled)
+    )

@@ -1,0 +1,103 @@
+"""One input with the files that go with it, read and ready to hand to a method."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from .picture import Picture, in_order
+from .plan import Item, Layout, Plan
+from .reading import check_same_place, read_ids, read_image
+
+
+@dataclass(frozen=True)
+class Loaded:
+    item: Item
+    picture: Picture
+    images: tuple[Any, ...]
+    """The positional arguments of the method: the image, or the two dates."""
+    sources: dict[str, Any]
+    """Those of seeds, mask and class_prior that there are."""
+    truth: Any
+
+    def arguments(self) -> dict[str, Any]:
+        return {
+            **self.sources,
+            "channel_axis": self.picture.position("c"),
+            "batch_axis": self.picture.position("t"),
+            "spacing": self.picture.spacing_along(self.picture.axes),
+        }
+
+
+def load(item: Item, plan: Plan) -> Loaded:
+    picture = read_image(item.path, plan.layout)
+    images, sources = [picture.data], {}
+    for role, path in item.companions.items():
+        with naming(role, path):
+            if role == "after":
+                after = read_image(path, plan.layout)
+                check_same_place(after, picture)
+                same_axes = set(after.axes) == set(picture.axes)
+                images.append(in_order(after.data, after.axes, picture.axes)[0] if same_axes else after.data)
+            elif role == "class_prior":
+                sources[role] = _read_class_prior(path, picture)
+            elif role != "prior":  # The shape's prior belongs to the whole stack.
+                sources[role] = read_ids(path, picture)
+    if "mask" in sources:
+        sources["mask"] = sources["mask"] > 0
+    truth = sources.pop("truth", None)
+    if "c" not in picture.axes and picture.data.shape[-1] in (3, 4):  # The methods would ask if this is colour.
+        images = [image[..., None] for image in images]
+        picture = replace(picture, data=images[0], axes=picture.axes + "c")
+    return Loaded(item, picture, tuple(images), sources, truth)
+
+
+@contextmanager
+def naming(role: str, path: Path) -> Iterator[None]:
+    """Say which file an error is about, where that is not the input itself."""
+    try:
+        yield
+    except Exception as error:  # Each format's library has errors of its own.
+        raise ValueError(f"{role.replace('_', ' ')} file {path}: {error}") from error
+
+
+def _read_class_prior(path: Path, image: Picture) -> Any:
+    """The classes lie along the one axis that the image's space lacks."""
+    prior = read_image(path, Layout())
+    check_same_place(prior, image)
+    space = image.label_axes.replace("t", "")
+    extra = [axis for axis in prior.axes if axis not in space]
+    if len(extra) != 1:
+        raise ValueError(f"it needs one image for each class, but has shape {prior.data.shape}")
+    return in_order(prior.data, prior.axes, extra[0] + space)[0]
+
+
+def separate_images(loaded: Loaded) -> list[Loaded]:
+    """One for each position along the t axis, with channels last: the form in which files are pooled."""
+    picture = loaded.picture
+    order = "".join(sorted(picture.axes, key=lambda axis: (axis != "t", axis == "c")))
+    images = tuple(in_order(image, picture.axes, order)[0] for image in loaded.images)
+    if "t" not in order:
+        return [replace(loaded, picture=replace(picture, data=images[0], axes=order), images=images)]
+    before_t = (slice(None),) * picture.label_axes.index("t")
+    timed = {role for role, ids in loaded.sources.items() if role != "class_prior" and ids.shape == picture.label_shape}
+    return [
+        replace(
+            loaded,
+            picture=replace(picture, data=frames[0], axes=order[1:]),
+            images=frames,
+            sources={role: ids[*before_t, index] if role in timed else ids for role, ids in loaded.sources.items()},
+        )
+        for index, frames in enumerate(zip(*images, strict=True))
+    ]
+
+
+def pooled_arguments(frames: list[Loaded]) -> dict[str, Any]:
+    """The keywords for a method that takes the frames as one list."""
+    first = frames[0]
+    return {
+        **{role: [frame.sources[role] for frame in frames] for role in first.sources},
+        "channel_axis": -1 if "c" in first.picture.axes else None,
+        "spacing": first.picture.spacing_along(first.picture.axes),
+    }

@@ -1,0 +1,70 @@
+"""What a command was asked to do, as plain values that can be recorded and sent to a cluster."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..core.steps import Method
+from ..methods import api
+
+METHODS: dict[str, Method[...]] = {
+    "evidential": api.evidential_em,
+    "mixture": api.gaussian_mixture,
+    "kmeans": api.kmeans,
+    "shape": api.shape_em,
+    "change": api.detect_change,
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about the files, which overrides what they say themselves."""
+
+    axes: str | None = None
+    channel: tuple[int, ...] | None = None
+    series: int | None = None
+    channel_axis: int | None = None
+    batch_axis: int | None = None
+    spacing: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    method: str
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those of the method's options that the user set."""
+    layout: Layout = Layout()
+    patterns: dict[str, str] = field(default_factory=dict)
+    """For each kind of file that goes with an input (seeds, mask, truth, ...), its path or a pattern with {name}."""
+    scoring: dict[str, Any] = field(default_factory=dict)
+    model: Path | None = None
+    adapt: bool = False
+    save_model: Path | None = None
+    maps: tuple[str, ...] = ()
+    binary: bool = False
+    objects: dict[str, Any] | None = None
+    """The arguments for `objects`, or None to do without."""
+    zarr: bool = False
+    overwrite: bool = False
+    scheduler: str | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides the outputs, apart from the contents of files."""
+        defaults = {} if self.model else {name: default for name, (_, default) in METHODS[self.method].options.items()}
+        return {
+            "method": "model" if self.model else self.method,
+            "options": defaults | self.options,
+            "layout": asdict(self.layout),
+            **{name: getattr(self, name) for name in ("scoring", "adapt", "maps", "binary", "objects", "zarr")},
+        }
+
+
+@dataclass(frozen=True)
+class Item:
+    """One input."""
+
+    name: str
+    """What its outputs are called; no other input of the run has it."""
+    path: Path
+    companions: dict[str, Path]

@@ -1,0 +1,135 @@
+"""What was written from what, so that a run can resume and never overwrites a file that is not its own.
+
+A record first claims its outputs, then they are written, then the record is finished. Whenever the run is killed,
+every file in the folder is therefore either claimed by an unfinished record or described by a finished one.
+"""
+
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from .atomic import remove, whole_or_nothing
+
+RECORDS = ".napari-evidence"
+HASHED_BYTES = 2**28
+"""Larger files are known by their size and time, because reading them twice would be felt."""
+
+
+class OverwriteError(ValueError):
+    """Going on would replace a file that this run may not replace."""
+
+    def __init__(self, path: Path, why: str) -> None:
+        super().__init__(path, why)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} {self.args[1]}, so it was kept; pass --overwrite or choose another place"
+
+
+@functools.cache
+def package_version() -> str:
+    return version("napari-evidence")
+
+
+def fingerprint(path: Path) -> str:
+    """A digest that changes when the file or folder does."""
+    files = sorted(file for file in path.rglob("[!.]*") if file.is_file()) if path.is_dir() else [path]
+    files += sorted(path.rglob(".z*")) if path.is_dir() else []  # Zarr's own, but not what file managers leave.
+    states = [file.stat() for file in files]
+    small = sum(state.st_size for state in states) <= HASHED_BYTES
+    digest = hashlib.sha256()
+    for file, state in zip(files, states, strict=True):
+        digest.update(os.fsencode(file.relative_to(path).as_posix()))
+        digest.update(file.read_bytes() if small else f"{state.st_size} {state.st_mtime_ns}".encode())
+    return digest.hexdigest()
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(as_json(value).encode()).hexdigest()
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(
+        value, indent=indent, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other)
+    )
+
+
+@dataclass(frozen=True)
+class Record:
+    """The record of one input, or of the files that describe the whole run."""
+
+    folder: Path
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return self.folder / RECORDS / f"{self.name}.json"
+
+    @property
+    def thumbnail(self) -> Path:
+        return self.path.with_suffix(".jpg")
+
+    def read(self) -> dict[str, Any]:
+        try:
+            return json.loads(self.path.read_bytes())
+        except (FileNotFoundError, ValueError):  # Without a readable record, no file counts as ours.
+            return {}
+
+    def is_done(self, key: Any, outputs: Sequence[str], overwrite: bool) -> bool:
+        """Whether the outputs are there, as made from `key`. If not, check that they may be written.
+
+        A key of None stands for files that every run renews.
+        """
+        stored = self.read()
+        known = stored.get("outputs", {})
+        same = key is None or stored.get("key") == json.loads(as_json(key))
+        present = [name for name in outputs if (self.folder / name).exists()]
+        for name in present:
+            if name not in known:
+                why = "was not written by an earlier run"
+            elif known[name] is None:
+                continue
+            elif known[name] != fingerprint(self.folder / name):
+                why = "was changed after it was written"
+            elif not same:
+                why = "was made from another input, or with other options, model or version"
+            else:
+                continue
+            if overwrite:
+                return False
+            raise OverwriteError(self.folder / name, why)
+        return same and "report" in stored and len(present) == len(outputs)
+
+    def claim(self, outputs: Sequence[str]) -> None:
+        """Announce the outputs, and take away untouched ones of the last run that would now mislead."""
+        for name, digest in self.read().get("outputs", {}).items():
+            path = self.folder / Path(name).name
+            if name not in outputs and path.exists() and digest in (None, fingerprint(path)):
+                remove(path)
+        self._write({"outputs": dict.fromkeys(outputs)})
+
+    def finish(self, key: Any, outputs: Sequence[str], report: dict[str, Any]) -> None:
+        digests = {name: fingerprint(self.folder / name) for name in outputs}
+        self._write({"key": key, "outputs": digests, "report": report})
+
+    def _write(self, contents: dict[str, Any]) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with whole_or_nothing(self.path) as partial:
+            partial.write_text(as_json(contents), encoding="utf-8")
+
+
+def input_record(folder: Path, name: str) -> Record:
+    return Record(folder, f"input-{name}")
+
+
+def records_in(folder: Path, prefix: str = "") -> list[Record]:
+    return [Record(folder, path.stem) for path in sorted((folder / RECORDS).glob(f"{prefix or '[!.]'}*.json"))]
+
+
+def outputs_in(folder: Path) -> Iterator[Path]:
+    return (folder / name for record in records_in(folder) for name in record.read().get("outputs", ()))

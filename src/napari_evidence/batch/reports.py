@@ -1,0 +1,62 @@
+"""The files that describe a whole folder of results: the summary, the record of options, and the sheets."""
+
+from pathlib import Path
+from typing import Any
+
+from .atomic import whole_or_nothing
+from .plan import Item, Plan
+from .records import Record, as_json, package_version, records_in
+from .tables import write_csv
+from .thumbnails import sheet_names, write_sheets
+
+SUMMARY, RUN = "summary.csv", "run.json"
+
+
+def check_reports_are_free(plan: Plan, count: int) -> None:
+    Record(plan.folder, "reports").is_done(None, [SUMMARY, RUN, *sheet_names(count)], plan.overwrite)
+
+
+def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
+    """Describe every finished result in the folder, also those of earlier runs, and this run's failures."""
+    stored = [(record, record.read()) for record in records_in(plan.folder, "input-")]
+    finished = [(record, contents) for record, contents in stored if "report" in contents]
+    names = [SUMMARY, RUN, *sheet_names(len(finished))]
+    check_reports_are_free(plan, len(finished))
+    own = Record(plan.folder, "reports")
+    own.claim(names)
+
+    reports = [contents["report"] for _, contents in finished]
+    rows = [row for report in reports for row in _rows(report)]
+    rows += [{"name": item.name, "file": str(item.path), "status": "failed", "notes": why} for item, why in failures]
+    write_csv(plan.folder / SUMMARY, rows, columns=("name", "file", "status"))
+    run = {
+        "version": package_version(),
+        **plan.settings(),
+        "model": plan.model,
+        "patterns": plan.patterns,
+        "inputs": {contents["report"]["name"]: _provenance(contents) for _, contents in finished},
+    }
+    with whole_or_nothing(plan.folder / RUN) as partial:
+        partial.write_text(as_json(run, indent=2) + "\n", encoding="utf-8")
+    tiles = sorted(zip(reports, (record.thumbnail for record, _ in finished), strict=True), key=_most_doubtful)
+    write_sheets(plan.folder, [(path, report["name"], _remark(report)) for report, path in tiles])
+    own.finish(None, names, {})
+
+
+def _rows(report: dict[str, Any]) -> list[dict[str, Any]]:
+    first = {"name": report["name"], "file": report["file"], "status": "done"}
+    last = {"unit": report["unit"], "doubt": report["doubt"], **report["scores"], "notes": " ".join(report["notes"])}
+    return [first | row | last for row in report["classes"]]
+
+
+def _provenance(contents: dict[str, Any]) -> dict[str, Any]:
+    return {"file": contents["report"]["file"], **contents["key"], "outputs": contents["outputs"]}
+
+
+def _most_doubtful(tile: tuple[dict[str, Any], Path]) -> tuple[bool, float]:
+    return not tile[0]["warned"], -tile[0]["doubt"]
+
+
+def _remark(report: dict[str, Any]) -> str:
+    accuracy = f", {report['scores']['accuracy']:.1%} right" if report["scores"] else ""
+    return f"doubt {report['doubt']:.2f}{accuracy}" + (", see notes" if report["warned"] else "")
