@@ -1,0 +1,10 @@
+"""The Change detection widget."""
+
+from ..methods.api import detect_change
+from .method import MethodWidget
+
+
+class ChangeDetection(MethodWidget):
+    method = detect_change
+    image_fields = ("before", "after")
+    knobs = ("sensor", "alpha", "sensitivity")

@@ -1,0 +1,42 @@
+"""Compile the kernels in the background while the user chooses an image."""
+
+import functools
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from qtpy.QtCore import QTimer
+
+from .fields import text
+from .form import Section
+
+_NOTICE = "Getting the compiled code ready in the background. After installing, this takes some seconds, once."
+
+
+def _warm_up() -> None:
+    from ..methods.warm_up import warm_up
+
+    warm_up()
+
+
+@functools.cache
+def compiled() -> Future[None]:
+    """Starts the work on the first call. A fault is not reported here: the first run meets it again."""
+    pool = ThreadPoolExecutor(1, thread_name_prefix="napari-evidence-compile")
+    future = pool.submit(_warm_up)
+    pool.shutdown(wait=False)
+    return future
+
+
+def add_compile_notice(section: Section) -> None:
+    """Say that compiling is under way, until it ends."""
+    notice = section.add(text("compiling", _NOTICE), labelled=False)
+    timer = QTimer(section)
+
+    def check() -> None:
+        if compiled().done():
+            timer.stop()
+            notice.value = ""
+            section.show_row(notice, False)
+
+    timer.timeout.connect(check)
+    timer.start(100)
+    check()

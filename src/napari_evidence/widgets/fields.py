@@ -1,0 +1,145 @@
+"""The controls: one for each declared option, and drop-downs of layers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, FloatSlider, FloatSpinBox, Label, PushButton, Select, SpinBox, Widget
+from magicgui.widgets.bases import ValuedContainerWidget
+from napari.layers import Layer
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QAbstractItemView, QComboBox, QSizePolicy
+
+from ..core.options import Option
+
+_STARTING_VALUES = {"alpha": 0.5, "tolerance": 1e-4}
+"""What an automatic option shows when Auto is first unticked."""
+
+
+class Automatic(ValuedContainerWidget[Any]):
+    """A number, or None while its Auto box is ticked."""
+
+    def __init__(self, number: Any, **kwargs: Any) -> None:
+        self._number, self._auto = number, CheckBox(text="Auto", value=True)
+        super().__init__(widgets=[self._auto, number], layout="horizontal", labels=False, nullable=True, **kwargs)
+        self.margins = (0, 0, 0, 0)
+        number.enabled = False
+        for part in (self._auto, number):
+            part.changed.connect(self._announce)
+
+    def get_value(self) -> Any:
+        return None if self._auto.value else self._number.value
+
+    def set_value(self, value: Any) -> None:
+        if value is not None:
+            self._number.value = value
+        self._auto.value = value is None
+
+    def _announce(self) -> None:
+        self._number.enabled = not self._auto.value
+        self.changed.emit(self.value)
+
+
+class Slider(FloatSlider):
+    def get_value(self) -> float:
+        return round(super().get_value(), 4)  # magicgui turns 0.29 into 0.289999.
+
+
+class Choice(ComboBox):
+    """A drop-down that long entries do not widen."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.native.setMinimumContentsLength(8)
+
+    def offer(self, choices: list[tuple[str, Any]], value: Any) -> None:
+        """Replace the entries, and announce a change only if the value is a new one."""
+        before = self.value
+        with self.changed.blocked():
+            self.native.clear()
+            self.choices = choices
+            if value is not None:
+                self.value = value
+        if self.value != before:
+            self.changed.emit(self.value)
+
+    def reset_choices(self, *_: Any) -> None:
+        """The entries change only through `offer`."""
+
+
+class LayerChoice(Choice):
+    """A drop-down of layers that keeps its layer when that is renamed, which magicgui's own does not."""
+
+    def __init__(self, layers: Callable[[], list[Layer]], *, optional: bool, **kwargs: Any) -> None:
+        self._layers = layers
+        self._listed: list[tuple[str, Layer]] | None = None
+        super().__init__(nullable=optional, **kwargs)
+        self.null_string = "none"
+        self.refresh()
+
+    def refresh(self) -> None:
+        layers = self._layers()
+        listed = [(layer.name, layer) for layer in layers]
+        if listed != self._listed:
+            self._listed = listed
+            self.offer(listed, self.value if self.value in layers else None)
+
+
+class Several(Select):
+    """A short list in which each click adds or drops an entry."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._offered: list[tuple[str, Any]] = []
+        self.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
+
+    def offer(self, choices: list[tuple[str, Any]], value: list[Any]) -> None:
+        """Replace the entries, without announcing a change."""
+        with self.changed.blocked():
+            if choices != self._offered:
+                self._offered = choices
+                self.native.clear()
+                self.choices = choices
+                self.native.setFixedHeight(8 + max(self.native.sizeHintForRow(0), 18) * min(max(len(choices), 1), 6))
+            self.value = value
+
+    def reset_choices(self, *_: Any) -> None:
+        """The entries change only through `offer`."""
+
+
+def option_field(name: str, option: Option, default: Any) -> Widget:
+    """The control for an option, showing its default."""
+    common: dict[str, Any] = {"name": name, "label": name.replace("_", " ").capitalize(), "tooltip": option.help}
+    if option.choices:
+        field = Choice(**common)
+        field.offer([(choice, choice) for choice in option.choices], default)
+        return field
+    if option.kind is bool:
+        return CheckBox(value=default, **common)
+    limits: dict[str, Any] = {"min": option.low, "max": option.high}
+    if not option.automatic:
+        kind = SpinBox if option.kind is int else Slider
+        return kind(value=default, step=1 if option.kind is int else 0.01, **limits, **common)
+    if option.kind is int:
+        return Automatic(SpinBox(value=option.low, **limits), **common)
+    start = _STARTING_VALUES[name]
+    number = FloatSpinBox(step=start / 10, **limits)
+    number.native.setDecimals(3 if option.low else 10)
+    number.value = start
+    return Automatic(number, **common)
+
+
+def button(name: str, text: str, tooltip: str, action: Callable[[], Any]) -> PushButton:
+    field = PushButton(name=name, text=text, tooltip=tooltip)
+    field.changed.connect(action, max_args=0)
+    return field
+
+
+def text(name: str, value: str = "") -> Label:
+    """Wrapped text. It may quote a layer's name, so it is never read as markup."""
+    field = Label(name=name, value=value)
+    field.native.setTextFormat(Qt.TextFormat.PlainText)
+    field.native.setWordWrap(True)
+    field.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    field.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return field

@@ -1,0 +1,80 @@
+"""Where the controls sit. Every field is a direct child of the container, so a script finds it by name."""
+
+from typing import TypeVar
+
+from magicgui.widgets import Container, Widget
+from magicgui.widgets.bases import ButtonWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFormLayout, QFrame, QHBoxLayout, QScrollArea, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+from superqt import QCollapsible
+
+Field = TypeVar("Field", bound=Widget)
+
+
+class Section(QWidget):
+    """Rows of labelled controls."""
+
+    def __init__(self, owner: Container, margin: int = 0) -> None:
+        super().__init__()
+        self._enlist = owner.insert
+        self.rows = QFormLayout(self)
+        self.rows.setContentsMargins(margin, margin, margin, margin)
+        self.rows.setVerticalSpacing(4)
+        self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+
+    def add(self, field: Field, *beside: Widget, labelled: bool = True) -> Field:
+        """Add a row with the field, and any others to its right."""
+        row = QWidget()
+        line = QHBoxLayout(row)
+        line.setContentsMargins(0, 0, 0, 0)
+        line.setSpacing(4)
+        for part in (field, *beside):
+            self._enlist(0, part)  # At 0, since each field leaves the owner's own layout again on the next line.
+            line.addWidget(part.native, stretch=int(part is field or isinstance(field, ButtonWidget)))
+        if labelled and not isinstance(field, ButtonWidget):
+            self.rows.addRow(field.label, row)
+            self.rows.labelForField(row).setToolTip(field.tooltip)
+        else:
+            self.rows.addRow(row)
+        return field
+
+    def show_row(self, field: Widget, visible: bool) -> None:
+        row = field.native.parentWidget()
+        for part in (row, self.rows.labelForField(row)):
+            if part is not None:
+                part.setVisible(visible)
+
+
+class Form(Container):
+    """From the top: the main settings, a fold with the rest, the Run row and tabs. It scrolls in a short dock."""
+
+    def __init__(self) -> None:
+        super().__init__(labels=False)
+        self.main_section, self.folded_section, self.run_section = Section(self), Section(self), Section(self)
+        self.fold = QCollapsible("More options")
+        self.fold.layout().setContentsMargins(0, 0, 0, 0)
+        self.fold.addWidget(self.folded_section)
+        self.tabs = QTabWidget()
+
+        page = QWidget()
+        column = QVBoxLayout(page)
+        column.setContentsMargins(4, 4, 4, 4)
+        column.setSpacing(4)
+        for part in (self.main_section, self.fold, self.run_section):
+            column.addWidget(part)
+        column.addWidget(self.tabs, stretch=1)
+        scroll = QScrollArea()
+        scroll.setWidget(page)
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setMinimumWidth(380)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().addWidget(scroll)
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+    def add_tab(self, title: str, position: int = -1) -> Section:
+        section = Section(self, margin=6)
+        self.tabs.insertTab(position, section, title)
+        self.tabs.setCurrentIndex(0)
+        return section

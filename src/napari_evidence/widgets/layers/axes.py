@@ -1,0 +1,103 @@
+"""What each axis of a layer means: t counts separate images, z, y and x are space, c counts channels."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_FEW_CHANNELS = 16
+_NAMED = {"t": "t", "time": "t", "frame": "t", "c": "c", "ch": "c", "channel": "c", "channels": "c", "band": "c"}
+_NAMED |= {"z": "z", "depth": "z", "y": "y", "x": "x"}
+
+
+@dataclass(frozen=True)
+class Axes:
+    """One letter for each axis of an array. Several axes may be t, as in a time series read slice by slice."""
+
+    letters: str
+    shape: tuple[int, ...]
+
+    @property
+    def pixels(self) -> "Axes":
+        """The axes of a map with one value per pixel."""
+        kept = [axis for axis, letter in enumerate(self.letters) if letter != "c"]
+        return Axes(self.letters.replace("c", ""), tuple(self.shape[axis] for axis in kept))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def positions(self, letters: str) -> list[int]:
+        return [axis for axis, letter in enumerate(self.letters) if letter in letters]
+
+    def lengths(self, letters: str) -> tuple[int, ...]:
+        return tuple(self.shape[axis] for axis in self.positions(letters))
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether the separate images, if any, are counted by axis 0 alone, as the methods take them."""
+        return "t" not in self.letters[1:]
+
+    @property
+    def channel_axis(self) -> int | None:
+        """Where the channels are after `pack`."""
+        packed = "t" * ("t" in self.letters) + self.letters.replace("t", "")
+        return packed.index("c") if "c" in packed else None
+
+    def pack(self, array: Any) -> Any:
+        """Merge the t axes into axis 0."""
+        if self.is_packed:
+            return array
+        batch = self.positions("t")
+        return np.moveaxis(array, batch, range(len(batch))).reshape((-1, *self.lengths("zyxc")))
+
+    def unpack(self, array: Any) -> Any:
+        """Undo `pack`."""
+        if self.is_packed:
+            return array
+        batch = self.positions("t")
+        return np.moveaxis(array.reshape(self.lengths("t") + self.lengths("zyxc")), range(len(batch)), batch)
+
+    def describe(self) -> str:
+        """The reading in one line, such as "tyxc: 50 images of 289x250, 3 channels"."""
+        noun = "volume" if "z" in self.letters else "image"
+        count = f"{math.prod(self.lengths('t'))} separate {noun}s" if "t" in self.letters else f"one {noun}"
+        channels = "".join(f", {length} channels" for length in self.lengths("c"))
+        return f"{count}, {'x'.join(map(str, self.lengths('zyx')))}{channels} ({self.letters})"
+
+
+def readings(shape: tuple[int, ...], rgb: bool, names: Sequence[str], *, stack: bool = False) -> list[Axes]:
+    """The ways to read a layer's axes, the likeliest first. With `stack`, only those that have separate images."""
+    endings = ["yxc"] if rgb else ["yx", "yxc"]
+    candidates = [_from_names(names, rgb), _from_shape(shape, rgb)] + [
+        "".join(leading) + ending
+        for ending in endings
+        if len(shape) >= len(ending)
+        for leading in itertools.product("tzc", repeat=len(shape) - len(ending))
+    ]
+    return [
+        Axes(letters, shape)
+        for letters in dict.fromkeys(candidates)
+        if len(letters) == len(shape)
+        and letters.count("y") == letters.count("x") == 1
+        and max(letters.count("z"), letters.count("c")) <= 1
+        and ("t" in letters or not stack)
+    ]
+
+
+def _from_names(names: Sequence[str], rgb: bool) -> str:
+    """Too short, and so passed over, unless every axis has a telling name."""
+    return "".join(_NAMED.get(name.lower(), "") for name in names) + "c" * rgb
+
+
+def _from_shape(shape: tuple[int, ...], rgb: bool) -> str:
+    if rgb:  # Photographs seldom form a volume.
+        return "t" * (len(shape) - 3) + "yxc"
+    if len(shape) > 2 and shape[-1] <= _FEW_CHANNELS and 4 * shape[-1] <= min(shape[-3:-1]):
+        return "t" * (len(shape) - 3) + "yxc"
+    if len(shape) >= 5:  # ImageJ stores tzcyx and OME tczyx; there are usually fewer channels than slices.
+        return "t" * (len(shape) - 4) + ("czyx" if shape[-4] <= shape[-3] else "zcyx")
+    return "tzyx"[-len(shape) :]

@@ -1,0 +1,78 @@
+"""What a worker needs of a layer, taken on the main thread without reading its pixels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Layer
+
+from .axes import Axes
+
+Window = tuple[slice, ...]
+"""A box of pixels: one slice, with start and stop, for each axis but the channels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    name: str
+    data: Any
+    rgb: bool
+    multiscale: bool
+    to_world: np.ndarray
+    """The homogeneous matrix from the layer's axes, less RGB, to the viewer's."""
+
+    @classmethod
+    def of(cls, layer: Layer) -> "Snapshot":
+        data = full_resolution(layer)
+        if isinstance(layer, Labels) and isinstance(data, np.ndarray):
+            data = data.copy()  # The user may go on painting.
+        return cls(layer.name, data, is_rgb(layer), layer.multiscale, to_world(layer))
+
+
+def full_resolution(layer: Layer) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def is_rgb(layer: Layer) -> bool:
+    return bool(getattr(layer, "rgb", False))
+
+
+def to_world(layer: Layer) -> np.ndarray:
+    origin = np.asarray(layer.data_to_world(np.zeros(layer.ndim)))
+    matrix = np.eye(layer.ndim + 1)
+    matrix[:-1, :-1] = np.transpose([layer.data_to_world(step) - origin for step in np.eye(layer.ndim)])
+    matrix[:-1, -1] = origin
+    return matrix
+
+
+def spacing_of(layer: Layer, axes: Axes) -> tuple[float, ...] | None:
+    """The pixel size along each spatial axis, or None for a layer that states none."""
+    stretch = np.linalg.norm(layer.affine.linear_matrix, axis=0).round(12)
+    spacing = tuple(float(abs(layer.scale[axis]) * stretch[axis]) for axis in axes.positions("zyx"))
+    return None if set(spacing) == {1.0} else spacing
+
+
+def corner_of(window: Window | None) -> Any:
+    return 0 if window is None else [part.start for part in window]
+
+
+def window_shape(window: Window) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in window)
+
+
+def visible_window(viewer: Any, layer: Layer, axes: Axes, most_pixels: int) -> Window:
+    """The part of the layer that is on screen, cut to `most_pixels` around its centre."""
+    hidden = viewer.dims.ndim - layer.ndim
+    shown = [axis - hidden for axis in viewer.dims.displayed if axis >= hidden]
+    point = np.round(layer.world_to_data(viewer.dims.point))
+    corners = layer.corner_pixels + np.array([[0], [1]])
+    if layer.multiscale:
+        corners = corners * layer.downsample_factors[layer.data_level]
+    reach = most_pixels ** (1 / max(len(shown), 1)) / 2
+    window = []
+    for axis in axes.positions("tzyx"):
+        start, stop = corners[:, axis] if axis in shown else (point[axis], point[axis] + 1)
+        centre = (start + stop) / 2
+        start = int(np.clip(max(start, centre - reach), 0, axes.shape[axis] - 1))
+        window.append(slice(start, int(np.clip(min(stop, centre + reach), start + 1, axes.shape[axis]))))
+    return tuple(window)

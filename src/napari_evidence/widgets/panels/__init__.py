@@ -1,0 +1,1 @@
+"""The tabs that use a finished result."""

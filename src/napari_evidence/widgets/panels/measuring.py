@@ -1,0 +1,78 @@
+"""The Measure tab: the class summary, and numbered objects with their table."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from magicgui.widgets import CheckBox, SpinBox
+
+from ..fields import Automatic, Choice, button
+from ..layers.outputs import Outputs
+from ..layers.placement import go_to
+from ..running.counting import count_objects
+from ..running.messages import Picture
+from ..running.segmenting import Outcome
+from .table import Table
+
+if TYPE_CHECKING:
+    from ..method import MethodWidget
+
+_SWITCHES = {
+    "split": ("Split touching", True, "Separate objects that touch, at a size taken from the data."),
+    "fill_holes": ("Fill holes", True, "Count holes inside an object as part of it."),
+    "drop_border": ("Drop at border", False, "Leave out objects that the edge of the image cuts."),
+}
+
+
+class MeasurePanel:
+    def __init__(self, host: "MethodWidget") -> None:
+        self._host = host
+        self._outputs = Outputs(host.viewer)
+        tooltip = "Size and intensity of each class. Lower and upper leave out and take in the doubtful pixels."
+        self.summary = Table(host, host.add_tab("Classes"), "summary", tooltip)
+        section = host.add_tab("Objects")
+        self._class = section.add(Choice(name="objects_of", label="Objects of", tooltip="What to number and measure."))
+        tooltip = "Leave out objects with fewer pixels than this."
+        section.add(Automatic(SpinBox(value=10, min=0, max=10**9), name="min_size", label="Smallest", tooltip=tooltip))
+        section.add(*(CheckBox(name=name, text=t, value=on, tooltip=tip) for name, (t, on, tip) in _SWITCHES.items()))
+        tooltip = "Number and measure the objects of the segmentation, with any corrections that you have painted."
+        section.add(button("find_objects", "Find objects", tooltip, self.find_objects))
+        self.objects = Table(host, section, "objects", "One row for each object. Click a row to go to it.")
+        self.objects.row_clicked.connect(self._go_to_object)
+        host.finished.connect(self._on_finished)
+        self._on_finished(None)
+
+    def find_objects(self) -> None:
+        host = self._host
+        outcome, run = host.finished_outcome(), host.last_run
+        if not (outcome and run):
+            return
+        labels = outcome.maps["labels"]
+        if layer := host.outputs.layer(run.source, "segmentation"):
+            labels = np.array(layer.data).reshape(labels.shape)
+        options = {name: host[name].value for name in (*_SWITCHES, "min_size")}
+
+        def show(found: tuple[Picture, list[dict[str, Any]]]) -> None:
+            if host.outcome is outcome:
+                picture, rows = found
+                self._outputs.show(picture, run.source, run.axes, run.record, None)
+                self.objects.set_rows(rows)
+                host.say(f"Found {len(rows)} objects.")
+
+        host.run_task(count_objects(outcome, labels, self._class.value or None, options), show)
+
+    def _on_finished(self, outcome: Outcome | None) -> None:
+        self.summary.set_rows(outcome.summary if outcome else [])
+        self.objects.set_rows([])
+        class_ids = outcome.result.class_ids if outcome else ()
+        choices = [("the foreground", 0), *((f"class {class_id}", class_id) for class_id in class_ids)]
+        self._class.offer(choices, self._class.value if self._class.value in class_ids else 0)
+        if self._host.last_run:
+            self._outputs.mark_complete(self._host.last_run.source, False)
+
+    def _go_to_object(self, row: dict[str, Any]) -> None:
+        run = self._host.last_run
+        if run and (layer := self._outputs.layer(run.source, "objects")):
+            layer.selected_label = row["label"]
+            where = np.argwhere(layer.data.reshape(run.axes.pixels.shape) == row["label"])
+            if len(where):
+                go_to(self._host.viewer, run.source, run.axes, where.mean(axis=0).round(), centre=True)

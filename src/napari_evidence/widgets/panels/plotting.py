@@ -1,0 +1,32 @@
+"""The Plots tab: the histogram with the class curves, and convergence."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..layers.outputs import class_colours
+from ..running.charts import draw_fit
+from ..running.segmenting import Fitted, Outcome
+from .plot import Plot
+
+if TYPE_CHECKING:
+    from ..method import MethodWidget
+
+
+class PlotPanel:
+    def __init__(self, host: "MethodWidget") -> None:
+        self._host = host
+        self.plot = Plot(host, host.add_tab("Plots"), 280)
+        host.iterated.connect(self._show)
+        host.finished.connect(self._on_finished)
+
+    def _on_finished(self, outcome: Outcome | None) -> None:
+        if outcome is None:
+            return self.plot.set_chart(None)
+        # Of an image too large to show whole, the histogram is that of the part in view.
+        result = outcome.result
+        self._show(Fitted(result.history, outcome.inputs, result, outcome.maps["labels"], outcome.window))
+
+    def _show(self, fitted: Fitted) -> None:
+        run = self._host.last_run
+        colours = class_colours(fitted.result.class_ids, run.seeds if run else None) if fitted.result else {}
+        self.plot.set_chart(partial(draw_fit, fitted=fitted, colours=colours))

@@ -1,0 +1,55 @@
+"""What a job tells the main thread."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+class Message:
+    @property
+    def key(self) -> object:
+        """Of several waiting messages with one key, only the newest is delivered."""
+        return type(self)
+
+
+@dataclass(frozen=True)
+class Progress(Message):
+    text: str
+    done: int = 0
+    total: int = 0
+    """0 where the end is not known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Picture(Message):
+    """The content of one output layer."""
+
+    role: str
+    title: str
+    data: np.ndarray
+    complete: bool
+    corner: Any = 0
+    """The source's pixel at which a partial view starts."""
+    visible: bool = False
+    limits: tuple[float, float] = (0, 1)
+    class_ids: tuple[int, ...] = ()
+    background: int | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """Further entries for the layer's metadata."""
+
+    @property
+    def key(self) -> object:
+        return self.title
+
+
+@dataclass(frozen=True, eq=False)
+class Value(Message):
+    """What the job set out to compute."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Failure(Message):
+    error: Exception

@@ -1,0 +1,99 @@
+"""Run one job at a time off the main thread, and let only the newest speak."""
+
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass
+
+from qtpy.QtCore import QObject, QTimer
+
+from .messages import Failure, Message
+
+Job = Generator[Message, None, None]
+
+_POLL_MILLISECONDS = 2
+_DRAWING_SECONDS = 0.005
+"""Once delivering has taken this long, the event loop gets a turn before the next message."""
+
+
+@dataclass
+class Switch:
+    """Set to stop a job at its next message. A job with one long stretch of work can also look at it."""
+
+    off: bool = False
+
+
+class _Mailbox:
+    """One run's messages. A cancelled run's mailbox is never read again, so nothing stale can appear."""
+
+    def __init__(self, switch: Switch) -> None:
+        self.switch = switch
+        self.closed = False
+        self._waiting: dict[object, Message] = {}
+        self._lock = threading.Lock()
+
+    def put(self, message: Message) -> None:
+        with self._lock:
+            self._waiting.pop(message.key, None)
+            self._waiting[message.key] = message
+
+    def take(self) -> Message | None:
+        with self._lock:
+            return self._waiting.pop(next(iter(self._waiting))) if self._waiting else None
+
+
+def _work(job: Job, mailbox: _Mailbox, turn: threading.Lock) -> None:
+    with turn, closing(job):
+        try:
+            while not mailbox.switch.off and threading.main_thread().is_alive():
+                mailbox.put(next(job))
+        except StopIteration:
+            pass
+        except Exception as error:
+            mailbox.put(Failure(error))
+    mailbox.closed = True
+
+
+class Runner:
+    """Starting a job cancels the one before. The main thread polls, so the worker touches nothing of Qt."""
+
+    def __init__(self, parent: QObject, on_idle: Callable[[], None] = lambda: None) -> None:
+        self._on_idle = on_idle
+        self._turn = threading.Lock()
+        self._current: tuple[_Mailbox, Callable[[Message], None]] | None = None
+        self._timer = QTimer(parent)
+        self._timer.setInterval(_POLL_MILLISECONDS)
+        self._timer.timeout.connect(self._deliver)
+
+    @property
+    def busy(self) -> bool:
+        return self._current is not None
+
+    def start(self, job: Job, receive: Callable[[Message], None], switch: Switch | None = None) -> None:
+        self.cancel()
+        mailbox = _Mailbox(switch or Switch())
+        self._current = mailbox, receive
+        threading.Thread(target=_work, args=(job, mailbox, self._turn), name="napari-evidence").start()
+        self._timer.start()
+
+    def cancel(self) -> None:
+        """Safe even after Qt has destroyed the parent."""
+        if self._current:
+            self._current[0].switch.off = True
+        self._current = None
+
+    def _deliver(self) -> None:
+        deadline = time.perf_counter() + _DRAWING_SECONDS
+        while self._current and time.perf_counter() < deadline:
+            mailbox, receive = self._current
+            closed = mailbox.closed  # Read first: once closed, an empty mailbox stays empty.
+            if message := mailbox.take():
+                receive(message)
+            elif closed:
+                self._current = None
+                self._on_idle()
+            else:
+                return
+        if not self._current:
+            self._timer.stop()
