@@ -4,8 +4,10 @@ import os
 
 from ..core.model import Model
 from ..core.storage import read_model
+from .shape.published import PublishedShapeModel
+from .shape.robust import RobustShapeModel
 
-MODELS: tuple[type[Model], ...] = ()
+MODELS: tuple[type[Model], ...] = (RobustShapeModel, PublishedShapeModel)
 """Every class that a model file may hold, at its top or inside another model."""
 
 

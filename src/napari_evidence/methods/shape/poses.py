@@ -1,0 +1,137 @@
+"""Where an image lies in the common frame.
+
+Every image, and the frame, spans a box from -1 to 1 along Z, Y and X, whatever its size in pixels.
+A pose is the affine map from an image's box to the frame's, as a 4x4 matrix.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.compiled import ZERO, Doubles, Floats, f32, kernel
+from ...core.scene import Triple
+from ...core.windows import Window
+
+STIFFNESS = 3.0
+"""How firmly an image that matches the shape badly is held in its first pose."""
+SHEAR_STIFFNESS = 4.0
+"""Turning and shearing are held this many times more firmly than shift and scale."""
+LONGEST_STEP = 0.2
+SCALES = (0.2, 5.0)
+
+
+def box_of(grid: Triple, first: Triple = (0, 0, 0), steps: Triple = (1, 1, 1)) -> Doubles:
+    """The map from indices to the box, for an array that holds every `steps` pixel of a grid from `first` on."""
+    lengths = np.array(grid)
+    matrix = np.diag([*(2 * np.array(steps) / lengths), 1])
+    matrix[:3, 3] = (2 * np.array(first) + 1) / lengths - 1
+    return matrix
+
+
+def box_coordinates(grid: Triple) -> tuple[Floats, ...]:
+    """Those of a grid's pixels along Z, Y and X, ready to broadcast."""
+    return np.ix_(*((2 * np.arange(n, dtype=np.float32) + 1) / n - 1 for n in grid))
+
+
+def warp(source: Floats, matrix: Doubles, shape: Triple) -> Floats:
+    """An array of this shape that reads the source at `matrix` times its own indices. The source's edge goes on."""
+    out = np.empty(shape, np.float32)
+    _warp(np.ascontiguousarray(source, np.float32), np.ascontiguousarray(matrix), out)
+    return out
+
+
+def resized(source: Floats, grid: Triple) -> Floats:
+    if source.shape == tuple(grid):
+        return source
+    return warp(source, np.linalg.solve(box_of(source.shape), box_of(grid)), grid)
+
+
+@kernel
+def _warp(source: Floats, matrix: Doubles, out: Floats) -> None:
+    """Trilinear; SciPy's `affine_transform` does the same at a tenth of the speed."""
+    depth, height, width = source.shape
+    flat, count = source.reshape(-1), out.shape[2]
+    strides = (height * width, width, 1)
+    slab, row, one = np.uint64(strides[0] * (depth > 1)), np.uint64(width * (height > 1)), np.uint64(width > 1)
+    corner, shares = np.empty(count, np.int64), np.empty((3, count), np.float32)
+    for z in range(out.shape[0]):
+        for y in range(out.shape[1]):
+            for axis in range(3):
+                start = matrix[axis, 0] * z + matrix[axis, 1] * y + matrix[axis, 3]
+                step, last, stride, share = matrix[axis, 2], source.shape[axis] - 1.0, strides[axis], shares[axis]
+                for x in range(count):
+                    at = start + step * x
+                    at = at if at > 0 else 0.0
+                    at = at if at < last else last
+                    below = np.floor(at if at < last or last == 0 else last - 1)
+                    share[x] = at - below
+                    corner[x] = (corner[x] if axis else 0) + np.int64(below) * stride
+            target = out[z, y]
+            for x in range(count):
+                index = np.uint64(corner[x])
+                near = _bilinear(flat, index, row, one, shares[1, x], shares[2, x])
+                far = _bilinear(flat, index + slab, row, one, shares[1, x], shares[2, x]) if depth > 1 else ZERO
+                target[x] = near + shares[0, x] * (far - near)
+
+
+@kernel
+def _bilinear(flat: Floats, at: int, row: int, one: int, down: np.float32, along: np.float32) -> np.float32:
+    upper = flat[at] + along * (flat[at + one] - flat[at])
+    lower = flat[at + row] + along * (flat[at + row + one] - flat[at + row])
+    return f32(upper + down * (lower - upper))
+
+
+def blurred(plane: Floats, sigma: float) -> Floats:
+    """By a Gaussian of this many pixels. The edge goes on, as in `warp`."""
+    window = Window.gaussian(sigma, tuple(1.0 if n > 1 else np.inf for n in plane.shape))
+    padded = np.pad(plane, [(radius, radius) for radius in window.radius], "edge")
+    inner = tuple(slice(radius, radius + n) for radius, n in zip(window.radius, plane.shape, strict=True))
+    return np.ascontiguousarray(window.sum(padded)[inner])
+
+
+@dataclass(frozen=True, eq=False)
+class Aligner:
+    """Gauss-Newton steps that bring an image's foreground onto a template.
+
+    They are inverse compositional (Baker and Matthews), so the derivatives belong to the template and serve all images.
+    """
+
+    template: Floats
+    entries: tuple[tuple[int, ...], tuple[int, ...]]
+    """The rows and columns of the pose that are free."""
+    slopes: Floats
+    """(entries, pixels): how the template changes with each of them."""
+    curvature: Doubles
+
+    @classmethod
+    def to(cls, template: Floats, blur: float) -> Aligner:
+        """`blur`, in pixels of the template, is about how far off an image may be."""
+        smooth, where = blurred(template, blur), (*box_coordinates(template.shape), 1)
+        axes = [axis for axis, n in enumerate(template.shape) if n > 1]
+        rows, columns = [row for row in axes for _ in (*axes, 3)], [*axes, 3] * len(axes)
+        gradients = {axis: np.gradient(smooth, 2 / smooth.shape[axis], axis=axis) for axis in axes}
+        slopes = [gradients[row] * where[column] for row, column in zip(rows, columns, strict=True)]
+        flat = np.array(slopes, np.float32).reshape(len(slopes), template.size)
+        # Blurring the slopes once more stands in for blurring every image's residual.
+        twice = np.array([blurred(slope, blur) for slope in slopes], np.float32).reshape(flat.shape)
+        curvature = np.einsum("in,jn->ij", flat, flat, dtype=np.float64) / template.size
+        return cls(template, (tuple(rows), tuple(columns)), twice, curvature)
+
+    def improved(self, pose: Doubles, vote: Floats, cover: Floats) -> Doubles:
+        """`vote` is the image's foreground in the frame under this pose, and `cover` where the image has pixels."""
+        if not self.entries[0]:
+            return pose
+        residual = (vote - cover * self.template).reshape(-1)
+        rows, columns = map(np.array, self.entries)
+        # A Gaussian prior on the pose, which counts for more the worse the image matches.
+        mismatch = np.einsum("n,n", residual, residual) / len(residual)
+        held = STIFFNESS * mismatch * np.where((rows == columns) | (columns == 3), 1, SHEAR_STIFFNESS)
+        pull = np.einsum("in,n->i", self.slopes, residual) / len(residual) - held * (pose - np.eye(4))[self.entries]
+        step = np.eye(4)
+        step[self.entries] += np.linalg.solve(self.curvature + np.diag(held + 1e-4), pull).clip(
+            -LONGEST_STEP, LONGEST_STEP
+        )
+        scales = np.linalg.svd((step @ pose)[:3, :3], compute_uv=False)
+        return step @ pose if SCALES[0] < scales.min() and scales.max() < SCALES[1] else pose
