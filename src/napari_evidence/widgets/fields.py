@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, FloatSlider, FloatSpinBox, Label, PushButton, Select, SpinBox, Widget
+from magicgui.widgets import CheckBox, ComboBox, FloatSlider, FloatSpinBox, Label, PushButton, Select, SpinBox
 from magicgui.widgets.bases import ValuedContainerWidget
 from napari.layers import Layer
 from qtpy.QtCore import Qt
@@ -107,7 +107,7 @@ class Several(Select):
         """The entries change only through `offer`."""
 
 
-def option_field(name: str, option: Option, default: Any) -> Widget:
+def option_field(name: str, option: Option, default: Any) -> Any:
     """The control for an option, showing its default."""
     common: dict[str, Any] = {"name": name, "label": name.replace("_", " ").capitalize(), "tooltip": option.help}
     if option.choices:
@@ -121,7 +121,7 @@ def option_field(name: str, option: Option, default: Any) -> Widget:
         kind = SpinBox if option.kind is int else Slider
         return kind(value=default, step=1 if option.kind is int else 0.01, **limits, **common)
     if option.kind is int:
-        return Automatic(SpinBox(value=option.low, **limits), **common)
+        return Automatic(SpinBox(value=limits["min"], **limits), **common)
     start = _STARTING_VALUES[name]
     number = FloatSpinBox(step=start / 10, **limits)
     number.native.setDecimals(3 if option.low else 10)

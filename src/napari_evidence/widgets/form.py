@@ -1,6 +1,6 @@
 """Where the controls sit. Every field is a direct child of the container, so a script finds it by name."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from magicgui.widgets import Container, Widget
 from magicgui.widgets.bases import ButtonWidget
@@ -28,7 +28,8 @@ class Section(QWidget):
         line = QHBoxLayout(row)
         line.setContentsMargins(0, 0, 0, 0)
         line.setSpacing(4)
-        for part in (field, *beside):
+        parts: list[Widget] = [field, *beside]
+        for part in parts:
             self._enlist(0, part)  # At 0, since each field leaves the owner's own layout again on the next line.
             line.addWidget(part.native, stretch=int(part is field or isinstance(field, ButtonWidget)))
         if labelled and not isinstance(field, ButtonWidget):
@@ -51,7 +52,7 @@ class Form(Container):
     def __init__(self) -> None:
         super().__init__(labels=False)
         self.main_section, self.folded_section, self.run_section = Section(self), Section(self), Section(self)
-        self.fold = QCollapsible("More options")
+        self.fold: Any = QCollapsible("More options")
         self.fold.layout().setContentsMargins(0, 0, 0, 0)
         self.fold.addWidget(self.folded_section)
         self.tabs = QTabWidget()

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, SpinBox
+from magicgui.widgets import CheckBox, FloatSpinBox
 
 from ..fields import Automatic, Choice, button
 from ..layers.outputs import Outputs
@@ -31,8 +31,10 @@ class MeasurePanel:
         self.summary = Table(host, host.add_tab("Classes"), "summary", tooltip)
         section = host.add_tab("Objects")
         self._class = section.add(Choice(name="objects_of", label="Objects of", tooltip="What to number and measure."))
-        tooltip = "Leave out objects with fewer pixels than this."
-        section.add(Automatic(SpinBox(value=10, min=0, max=10**9), name="min_size", label="Smallest", tooltip=tooltip))
+        tooltip = "Leave out objects with a smaller area or volume than this, in the units of the layer's scale."
+        section.add(
+            Automatic(FloatSpinBox(value=10, min=0, max=1e9), name="min_size", label="Smallest", tooltip=tooltip)
+        )
         section.add(*(CheckBox(name=name, text=t, value=on, tooltip=tip) for name, (t, on, tip) in _SWITCHES.items()))
         tooltip = "Number and measure the objects of the segmentation, with any corrections that you have painted."
         section.add(button("find_objects", "Find objects", tooltip, self.find_objects))
@@ -73,6 +75,7 @@ class MeasurePanel:
         run = self._host.last_run
         if run and (layer := self._outputs.layer(run.source, "objects")):
             layer.selected_label = row["label"]
-            where = np.argwhere(layer.data.reshape(run.axes.pixels.shape) == row["label"])
-            if len(where):
-                go_to(self._host.viewer, run.source, run.axes, where.mean(axis=0).round(), centre=True)
+            pixels = run.axes.pixels
+            if len(where := np.flatnonzero(layer.data == row["label"])):
+                centre = np.mean(np.unravel_index(where, pixels.shape), axis=1).round()
+                go_to(self._host.viewer, run.source, run.axes, centre, centre=True)

@@ -137,4 +137,4 @@ def _disagreement(segmentations: list[np.ndarray]) -> np.ndarray:
     """The share of the other methods that differ from the first, once their clusters are paired with its classes."""
     first, *others = segmentations
     differing = [score(other, first, truth_is="classes", ignore=0, match=True).wrong(other, first) for other in others]
-    return np.mean(differing, axis=0, dtype=np.float32)
+    return np.asarray(np.mean(differing, axis=0), np.float32)

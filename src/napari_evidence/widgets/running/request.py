@@ -103,14 +103,18 @@ def read(request: Request) -> Inputs:
             )
     images = tuple(_channels(request, image) for image in request.images)
     letters = request.axes.letters + "c" * (images[0].ndim - len(request.axes.letters))
-    overlays = {name: read_overlay(request, name) for name in ("seeds", "mask") if name in request.layers}
+    overlays: dict[str, Any] = {
+        name: read_overlay(request, name) for name in ("seeds", "mask") if name in request.layers
+    }
     if isinstance(overlays.get("seeds"), np.ndarray) and not overlays["seeds"].any():
         if np.any(request.layers["seeds"].data):
             raise ValueError(
                 f"No stroke of '{request.layers['seeds'].name}' lies on '{first.name}'. Paint on the image."
             )
         del overlays["seeds"]
-    priors = {name: _read_prior(request, name) for name in ("prior", "class_prior") if name in request.layers}
+    priors: dict[str, Any] = {
+        name: _read_prior(request, name) for name in ("prior", "class_prior") if name in request.layers
+    }
     return Inputs(images, Axes(letters, images[0].shape), overlays, priors, request.spacing)
 
 

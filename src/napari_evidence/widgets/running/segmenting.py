@@ -83,7 +83,9 @@ def fit(method: Method[...], request: Request, *, live: bool) -> Job:
 def apply_saved(path: Path, method: Method[...], request: Request) -> Job:
     from ...methods.loading import load_model
 
-    model = load_model(path)
+    model: Any = load_model(path)
+    if (home := _widget_for(model.kind)) != _widget_for(method.__name__):
+        raise ValueError(f"{path.name} holds a model of the kind '{model.kind}'. Apply it in the {home} widget.")
     if "sensitivity" in request.options:
         request = request.with_options(sensitivity=getattr(getattr(model, "models", [model])[0], "sensitivity", 0.0))
         yield Adopted(request.options["sensitivity"])
@@ -92,6 +94,10 @@ def apply_saved(path: Path, method: Method[...], request: Request) -> Job:
     arguments = inputs.arguments(stack=takes_stack(method))
     arguments.pop("prior", None)  # A shape model brings its own.
     yield from publish(request, inputs, model.apply(*inputs.packed_images, **arguments), path)
+
+
+def _widget_for(kind: str) -> str:
+    return "Shape model EM" if "shape" in kind else "Change detection" if "change" in kind else "Evidential EM"
 
 
 def change_sensitivity(outcome: Outcome, request: Request) -> Job:

@@ -1,0 +1,91 @@
+"""One real viewer serves all the tests, since opening one takes longer than most of them."""
+
+import gc
+import threading
+import weakref
+
+import napari
+import pytest
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QApplication
+
+from napari_evidence.core.simulation import noisy_image
+from napari_evidence.widgets.compiling import compiled
+
+PATIENCE = 180_000
+"""Milliseconds; the first run may have to compile."""
+
+
+def workers():
+    return [thread for thread in threading.enumerate() if thread.name == "napari-evidence"]
+
+
+class Bench:
+    """Drives widgets as a script would."""
+
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot, self.opened = viewer, qtbot, []
+
+    def open(self, name="Evidential EM", **fields):
+        _, widget = self.viewer.window.add_plugin_dock_widget("napari-evidence", name)
+        self.opened.append(weakref.ref(widget))
+        for field, value in fields.items():
+            widget[field].value = value
+        return widget
+
+    def close(self, widget):
+        self.viewer.window.remove_dock_widget(widget.native.parent())
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
+
+    def settle(self, *widgets):
+        self.until(lambda: not any(widget.busy for widget in widgets) and not workers())
+
+    def run(self, widget):
+        """Press Run, wait, and give the newest segmentation layer."""
+        widget.run.native.click()
+        self.settle(widget)
+        return next(reversed(self.outputs("segmentation")), None)
+
+    def outputs(self, role):
+        return [layer for layer in self.viewer.layers if layer.metadata.get("napari_evidence", {}).get("role") == role]
+
+
+@pytest.fixture(scope="package")
+def shared_viewer(qapp):
+    viewer = napari.Viewer()
+    compiled().exception()
+    yield viewer
+    viewer.close()
+
+
+@pytest.fixture
+def viewer(shared_viewer):
+    return shared_viewer
+
+
+@pytest.fixture
+def bench(viewer, qtbot):
+    bench = Bench(viewer, qtbot)
+    yield bench
+    viewer.window.remove_dock_widget("all")
+    viewer.layers.clear()
+    viewer.canvas.grid.enabled = False
+    bench.until(lambda: not workers())
+
+
+@pytest.fixture
+def collect():
+    def collect():
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+
+    return collect
+
+
+@pytest.fixture(scope="package")
+def scene():
+    """A small noisy image and its truth. Pixel (10, 10) is background and (70, 100) foreground."""
+    image, truth = noisy_image(0.1)
+    return image[::2, ::2], truth[::2, ::2]

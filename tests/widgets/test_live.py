@@ -1,0 +1,232 @@
+"""Painting, and everything that a user can do in the middle of a run."""
+
+import gc
+import threading
+import tracemalloc
+import weakref
+
+import napari
+import numpy as np
+import pytest
+
+import napari_evidence as ne
+from napari_evidence.widgets.evidential import EvidentialEM
+from napari_evidence.widgets.running import segmenting
+from napari_evidence.widgets.running.messages import Failure, Progress, Value
+from napari_evidence.widgets.running.runner import Runner
+
+ENDLESS = {"variant": "published", "tolerance": 0.0, "max_iterations": 10_000}
+
+
+def complete(layer):
+    return layer.metadata["napari_evidence"]["complete"]
+
+
+@pytest.fixture
+def painting(bench, viewer, scene):
+    """A live widget with a stroke of each class, and its seeds layer."""
+    viewer.add_image(scene[0])
+    widget = bench.open()
+    widget.new_seeds.native.click()
+    seeds = widget.seeds.value
+    seeds.brush_size = 12
+    seeds.paint((10, 10), 2)
+    seeds.paint((70, 100), 7)
+    widget.live.value = True
+    bench.settle(widget)
+    return widget, seeds
+
+
+def assert_settles(bench, widget, **options):
+    bench.settle(widget)
+    (layer,) = bench.outputs("segmentation")
+    expected = ne.evidential_em(widget.image.value.data, seeds=widget.seeds.value.data, **options)
+    np.testing.assert_array_equal(layer.data, expected.labels)
+    assert complete(layer)
+    return layer
+
+
+def test_stroke_erase_undo_and_option_each_refit(bench, viewer, painting):
+    widget, seeds = painting
+    layer = assert_settles(bench, widget)
+    assert layer.get_color(2)[3] == 0
+    np.testing.assert_allclose(layer.get_color(7), seeds.get_color(7))
+    camera = viewer.scene.camera.center, viewer.scene.camera.zoom
+    for action in (lambda: seeds.paint((150, 100), 9), seeds.undo, seeds.redo, lambda: seeds.paint((150, 100), 0)):
+        action()
+        assert not complete(layer)
+        assert assert_settles(bench, widget) is layer
+        assert len(bench.outputs("mass")) == len(np.unique(seeds.data)) - 1
+    widget.alpha.value = 0.1
+    assert_settles(bench, widget, alpha=0.1)
+    assert (viewer.layers.selection.active, seeds.mode, seeds.brush_size) == (seeds, "paint", 12)
+    assert (viewer.scene.camera.center, viewer.scene.camera.zoom) == camera
+
+
+def test_fifty_quick_strokes(bench, painting, qtbot, scene):
+    widget, seeds = painting
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        pixel = tuple(rng.integers(scene[1].shape))
+        seeds.paint(pixel, 2 if scene[1][pixel] == 1 else 7)
+        qtbot.wait(int(rng.integers(15)))
+    assert_settles(bench, widget)
+
+
+def test_neither_outputs_nor_looking_around_refit(bench, viewer, painting, qtbot):
+    widget, seeds = painting
+    outcome = widget.outcome
+    seeds.refresh()
+    seeds.name = "renamed"
+    viewer.add_image(np.eye(5))
+    qtbot.wait(100)
+    assert widget.outcome is outcome
+    assert not widget.busy
+
+
+def test_one_painted_class_asks_for_a_second(bench, painting):
+    widget, seeds = painting
+    seeds.undo()
+    bench.settle(widget)
+    assert "second class" in widget.status.value
+
+
+def test_sensitivity_needs_no_fit(bench, viewer, scene, monkeypatch):
+    viewer.add_image(scene[0])
+    widget = bench.open()
+    layer = bench.run(widget)
+    before = layer.data.copy()
+    monkeypatch.setattr(segmenting, "fit", None)
+    for value in (0.2, -0.5, 0.9):
+        widget.sensitivity.value = value
+    bench.settle(widget)
+    np.testing.assert_array_equal(layer.data, ne.evidential_em(scene[0], sensitivity=0.9).labels)
+    assert (layer.data != before).any()
+    assert layer.metadata["napari_evidence"]["options"]["sensitivity"] == 0.9
+
+
+def test_corrected_segmentation_is_never_overwritten(bench, viewer, scene):
+    viewer.add_image(scene[0])
+    widget = bench.open()
+    first = bench.run(widget)
+    first.paint((10, 10), 2)
+    corrected = first.data.copy()
+    second = bench.run(widget)
+    assert second is not first
+    assert bench.run(widget) is second
+    np.testing.assert_array_equal(first.data, corrected)
+
+
+def test_late_reply_is_dropped_and_any_error_is_reported(bench, viewer):
+    gate, received = threading.Event(), []
+
+    def slow():
+        yield Progress("started")
+        gate.wait()
+        yield Value("stale")
+
+    def failing():
+        yield Value("fresh")
+        raise RuntimeError
+
+    widget = bench.open()
+    runner = Runner(widget.native)
+    runner.start(slow(), received.append)
+    bench.until(lambda: received)
+    runner.start(failing(), received.append)
+    gate.set()
+    bench.settle(runner)
+    assert [type(message) for message in received] == [Progress, Value, Failure]
+    assert received[1].value == "fresh"
+
+
+@pytest.mark.parametrize("interruption", ["cancel", "delete the image", "close the dock"])
+def test_stopping_in_mid_run(bench, viewer, scene, interruption):
+    source = viewer.add_image(scene[0])
+    widget = bench.open(**ENDLESS)
+    widget.run.native.click()
+    bench.until(lambda: bench.outputs("uncertainty"))
+    assert widget.busy
+    {
+        "cancel": widget.cancel.native.click,
+        "delete the image": lambda: viewer.layers.remove(source),
+        "close the dock": lambda: bench.close(widget),
+    }[interruption]()
+    assert not widget.busy
+    bench.settle(widget)
+    assert widget.outcome is None
+    assert not complete(bench.outputs("segmentation")[0])
+
+
+def test_renaming_and_deleting_in_mid_run(bench, viewer, scene):
+    viewer.add_image(np.eye(9))
+    source = viewer.add_image(scene[0])
+    widget = bench.open(image=source)
+    layer = bench.run(widget)
+    widget.run.native.click()
+    source.name, layer.name = "renamed source", "renamed output"
+    viewer.layers.remove(bench.outputs("conflict")[0])
+    bench.settle(widget)
+    assert widget.image.value is source
+    assert (bench.outputs("segmentation"), layer.name, complete(layer)) == ([layer], "renamed output", True)
+    widget.run.native.click()
+    viewer.layers.remove(layer)
+    bench.settle(widget)
+    np.testing.assert_array_equal(bench.outputs("segmentation")[0].data, layer.data)
+    assert len(bench.outputs("conflict")) == 1
+
+
+def test_closing_the_viewer_in_mid_run(bench, scene):
+    viewer = napari.Viewer()
+    viewer.add_image(scene[0])
+    widget = EvidentialEM(viewer)
+    viewer.window.add_dock_widget(widget)
+    for name, value in ENDLESS.items():
+        widget[name].value = value
+    widget.run.native.click()
+    bench.until(lambda: len(viewer.layers) > 1)
+    viewer.close()
+    bench.settle()
+    assert widget.outcome is None
+
+
+def test_two_widgets_at_once(bench, viewer, scene):
+    source = viewer.add_image(scene[0])
+    widgets = {ne.evidential_em: bench.open(), ne.kmeans: bench.open("K-means")}
+    for widget in widgets.values():
+        widget.live.value = True
+    bench.settle(*widgets.values())
+    for function, widget in widgets.items():
+        np.testing.assert_array_equal(widget.outputs.layer(source, "segmentation").data, function(scene[0]).labels)
+
+
+def test_a_hundred_runs_grow_nothing(bench, viewer, scene):
+    viewer.add_image(scene[0])
+    widget = bench.open(max_iterations=2)
+
+    def footprint(runs):
+        for _ in range(runs):
+            bench.run(widget)
+        gc.collect()
+        return len(viewer.layers), threading.active_count()
+
+    before = footprint(90)
+    tracemalloc.start()
+    footprint(2)
+    memory = tracemalloc.get_traced_memory()[0]
+    after = footprint(8)
+    growth = tracemalloc.get_traced_memory()[0] - memory
+    tracemalloc.stop()
+    assert after == before
+    assert growth < 8 * scene[0].size / 2  # Half of what the smallest array of each run would add.
+
+
+def test_closed_dock_frees_the_widget_and_its_result(bench, viewer, scene, collect):
+    viewer.add_image(scene[0])
+    widget = bench.open()
+    bench.run(widget)
+    references = weakref.ref(widget.outcome.result), weakref.ref(widget)
+    bench.close(widget)
+    del widget
+    collect()
+    assert [reference() for reference in references] == [None, None]
