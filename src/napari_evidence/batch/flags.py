@@ -87,7 +87,6 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
             raise _refusal(name, f"is not an option of the method {method}")
         if model and name not in ("sensitivity", "background"):
             raise _refusal(name, "belongs to a fit, which --model replaces")
-        METHODS[method].options[name][0].check(_dashed(name), value)
     if model and (clash := "save_model" if "save_model" in given else "prior" if "prior" in patterns else ""):
         raise _refusal(clash, "belongs to a fit, which --model replaces")
     if adapt and not model:

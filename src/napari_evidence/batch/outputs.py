@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.scores import score
+from .atomic import scratch_beside
 from .formats import module_for, output_ending
 from .formats.limits import WHOLE_BYTES
 from .loading import Loaded, naming
@@ -38,11 +38,21 @@ def output_names(item: Item, plan: Plan) -> dict[str, str]:
 
 
 def write_outputs(loaded: Loaded, found: Found, plan: Plan, record: Record, key: Any) -> None:
-    """Write the outputs and finish the record. What the user's input can make fail comes before the first write."""
-    picture, names = loaded.picture, output_names(loaded.item, plan)
+    """Write the outputs and finish the record."""
     if missing := [name for name in plan.maps if name not in found.map_names]:
         raise ValueError(f"this method gives no map {missing[0]!r}; --maps takes {', '.join(found.map_names)}")
     labels = found.read("labels")
+    with scratch_beside(plan.folder / loaded.item.name, "labels") as scratch:
+        if loaded.picture.is_lazy and (plan.binary or plan.objects is not None or loaded.truth is not None):
+            from .pyramid import computed_once
+
+            labels = computed_once(labels, scratch)
+        _write(loaded, labels, found, plan, record, key)
+
+
+def _write(loaded: Loaded, labels: Any, found: Found, plan: Plan, record: Record, key: Any) -> None:
+    """Whatever the user's files can make fail comes before the first write."""
+    picture, names = loaded.picture, output_names(loaded.item, plan)
     arrays = {"labels": labels}
     if plan.binary or plan.objects is not None:
         if found.background is None:
@@ -91,7 +101,7 @@ def _scores(loaded: Loaded, labels: Any, background: int | None, plan: Plan) -> 
     if truth.ndim < labels.ndim:
         truth = np.broadcast_to(truth[(slice(None),) * axes.index("t") + (None,)], labels.shape)
     unnamed = plan.method not in ("shape", "change") and not plan.model and "seeds" not in loaded.sources
-    with naming("truth", Path(loaded.item.companions["truth"])):
+    with naming("truth", loaded.item.companions["truth"]):
         found = score(labels, truth, match=unnamed, background=background, **plan.scoring)
     return {
         "accuracy": found.accuracy,

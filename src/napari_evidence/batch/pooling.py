@@ -69,6 +69,7 @@ def _save_model(model: Any, path: Path, overwrite: bool) -> None:
 
 def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[Outcome]:
     """Each result depends on every image, so all are made anew when one changes."""
+    plan = replace(plan, layout=replace(plan.layout, is_stack=len(items) == 1))
     stack, keys, held = [], {}, 0
     for item in items:
         loaded = _try_loading(item, plan)

@@ -47,7 +47,7 @@ def write_pyramid(
     chunks = tuple(sides.get(axis, 1) for axis in order)
 
     with whole_or_nothing(path) as partial:
-        group = zarr.open_group(partial, mode="w", zarr_format=2)
+        group: Any = zarr.open_group(partial, mode="w", zarr_format=2)
         datasets = []
         for depth in range(MAX_LEVELS):
             stored = group.create_array(
@@ -76,12 +76,19 @@ def write_pyramid(
         group.attrs["multiscales"] = [{"version": "0.4", "name": path.name, "axes": described, "datasets": datasets}]
 
 
-def store_blocks(blocks: da.Array, stored: zarr.Array) -> None:
+def store_blocks(blocks: da.Array, stored: Any) -> None:
     """Compute into a Zarr array. No two tasks share a chunk, so they need no lock and can safely run twice."""
     aligned = [
         max(1, round(block / chunk)) * chunk for block, chunk in zip(blocks.chunksize, stored.chunks, strict=True)
     ]
     da.store(blocks.rechunk(tuple(aligned)), stored, lock=False)
+
+
+def computed_once(blocks: da.Array, scratch: Path) -> da.Array:
+    """The same array, read from disk from now on."""
+    stored = zarr.create_array(scratch.absolute(), shape=blocks.shape, dtype=blocks.dtype, chunks=blocks.chunksize)
+    store_blocks(blocks, stored)
+    return da.from_array(stored, chunks=stored.chunks, name=False)
 
 
 def read_pyramid(path: str | os.PathLike[str]) -> list[da.Array]:

@@ -86,6 +86,8 @@ def _name_axes(picture: Picture, layout: Layout) -> Picture:
         if letter not in letters and UNKNOWN in letters:
             letters[len(letters) - 1 - letters[::-1].index(UNKNOWN)] = letter
     picture = _without_single_axes(replace(picture, axes="".join(letters)))
+    if layout.is_stack and "t" not in picture.axes and picture.length("x") > 4:
+        picture = replace(picture, axes=picture.axes.replace(UNKNOWN if UNKNOWN in picture.axes else "z", "t", 1))
     if UNKNOWN in picture.axes and "z" not in picture.axes and picture.length("x") > 4:
         picture = replace(picture, axes=picture.axes.replace(UNKNOWN, "z", 1))
         picture = picture.noting("The file does not name its axes, so it was read as a volume; see --axes.")

@@ -42,4 +42,6 @@ def _flatten(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _inert(cell: Any) -> Any:
+    if cell != cell:  # A spreadsheet reads an empty cell as missing, and "nan" as text.
+        return None
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS) else cell

@@ -9,6 +9,7 @@ WHOLE_BYTES = 2**32
 HARMLESS_BYTES = 2**28
 BEST_COMPRESSION = 50_000
 """Zstandard packs a blank image about 33,000 times, and the other codecs less."""
+DAMAGED = "it is damaged or incomplete, so copy or export it again"
 BLOCK_ROUTE = "save it as tiled TIFF or as OME-Zarr, which are segmented block by block"
 
 
@@ -17,8 +18,7 @@ def check_claim(shape: tuple[int, ...], dtype: np.dtype, stored: int, compressio
     claimed = prod(shape) * dtype.itemsize
     if claimed > max(HARMLESS_BYTES, stored * compression):
         raise ValueError(
-            f"it claims an image of shape {shape}, {claimed / 1e9:,.1f} GB, but holds only {stored:,} bytes; "
-            "it is damaged or incomplete, so copy or export it again"
+            f"it claims an image of shape {shape}, {claimed / 1e9:,.1f} GB, but holds only {stored:,} bytes; " + DAMAGED
         )
 
 

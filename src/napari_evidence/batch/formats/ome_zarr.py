@@ -29,7 +29,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
         check_series(series, 1)
 
     if isinstance(node, zarr.Array):
-        names = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
+        names: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
         axes = "".join(map(_letter, names)) if names else UNKNOWN * node.ndim
         return Picture(_pixels(node, path, as_ids), axes, notes=notes)
     if "multiscales" not in _attributes(node):

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from ..picture import Picture
 from .limits import BLOCK_ROUTE, check_claim, check_series
@@ -33,7 +33,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     return Picture(data, "yxc", colour=data.shape[-1] == 3)
 
 
-def _pixels(opened: Image.Image, path: Path, as_ids: bool) -> np.ndarray:
+def _pixels(opened: ImageFile.ImageFile, path: Path, as_ids: bool) -> np.ndarray:
     if opened.format == "PNG" and opened.tile[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B"):
         from imagecodecs import png_decode  # Pillow would keep only 8 of the 16 bits.
 

@@ -13,7 +13,8 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 from ..atomic import scratch_beside, whole_or_nothing
 from ..picture import UNKNOWN, Picture, hidden_where, in_order
 from . import tiff_metadata as metadata
-from .limits import BEST_COMPRESSION, check_claim, check_series, check_whole
+from .limits import check_series
+from .tiff_checks import check_pages, check_pixels
 
 LAZY_FROM = 2**27
 """Values. Smaller images are read whole."""
@@ -23,14 +24,13 @@ TILE = 512
 
 def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     with tifffile.TiffFile(path) as file:
-        if not file.series:
-            raise ValueError("it holds no image; it is damaged or incomplete, so copy or export it again")
+        check_pages(file)
         check_series(series, len(file.series))
         chosen = file.series[series or 0]
         page = chosen.keyframe
-        _check_complete(file, chosen)
+        check_pixels(file, chosen)
         if prod(chosen.shape) < LAZY_FROM:
-            data = chosen.asarray()
+            data: Any = chosen.asarray()
         else:
             from .tiff_blocks import lazy_series
 
@@ -58,26 +58,6 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
         if not as_ids and not file.is_imagej:
             picture = _as_seen(picture, page)
         return _samples_as_channels(_without_alpha(picture, page))
-
-
-def _check_complete(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> None:
-    """tifffile fills what is missing with zeros, which would be segmented as if they were measured."""
-    page = series.keyframe
-    if not series.is_multifile:
-        compression = BEST_COMPRESSION if page.compression != tifffile.COMPRESSION.NONE else 8 * series.dtype.itemsize
-        check_claim(series.shape, series.dtype, file.filehandle.size, compression)
-    if series.dataoffset is not None:
-        whole = series.dataoffset + series.nbytes <= file.filehandle.size
-    else:
-        check_whole(page.chunks, series.dtype)
-        whole = all(
-            plane is not None
-            and len(plane.dataoffsets) >= prod(page.chunked)
-            and np.add(plane.dataoffsets, plane.databytecounts).max() <= plane.parent.filehandle.size
-            for plane in series
-        )
-    if not whole or (file.imagej_metadata or {}).get("images", 1) > prod(series.shape) // page.size:
-        raise ValueError("some of its pixels are missing; it is damaged or incomplete, so copy or export it again")
 
 
 def _as_seen(picture: Picture, page: tifffile.TiffPage) -> Picture:

@@ -1,5 +1,6 @@
 """Large TIFF files, read a block at a time."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from .blocks import in_blocks
 
 @dataclass(frozen=True)
 class TiffSlices:
-    """Opens the file for each slice, so that it can be sent to a cluster and holds nothing open between reads."""
+    """Unlike an open file, this can be sent to a cluster."""
 
     path: Path
     series: int
@@ -30,18 +31,22 @@ class TiffSlices:
     def __getitem__(self, key: Any) -> np.ndarray:
         if self.offset is not None:
             return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[key])
-        with tifffile.imread(self.path, series=self.series, level=0, aszarr=True) as store:
-            return np.asarray(zarr.open_array(store, mode="r")[key])
+        return np.asarray(_opened(self.path, self.series, self.path.stat().st_mtime_ns)[key])
+
+
+@functools.lru_cache(maxsize=8)
+def _opened(path: Path, series: int, modified: int) -> zarr.Array:
+    """Kept, because finding the tiles of a large file takes longer than reading a block of them."""
+    return zarr.open_array(tifffile.imread(path, series=series, level=0, aszarr=True), mode="r")
 
 
 def lazy_series(path: Path, number: int, series: tifffile.TiffPageSeries) -> da.Array:
     if series.dataoffset is not None:
-        dtype = series.dtype.newbyteorder(series.parent.byteorder)
+        dtype = series.dtype.newbyteorder(series.keyframe.parent.byteorder)
         chunks = tuple(
             min(length, 256 if axis in "YXS" else 1) for axis, length in zip(series.axes, series.shape, strict=True)
         )
     else:
         dtype = series.dtype
-        with series.aszarr(level=0) as store:
-            chunks = zarr.open_array(store, mode="r").chunks
+        chunks = _opened(path.absolute(), number, path.stat().st_mtime_ns).chunks
     return in_blocks(TiffSlices(path.absolute(), number, series.shape, dtype, series.dataoffset), chunks)

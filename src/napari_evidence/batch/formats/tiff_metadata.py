@@ -1,6 +1,7 @@
 """Pixel size and georeferencing, as each dialect of TIFF states them."""
 
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -24,7 +25,7 @@ def calibration(file: tifffile.TiffFile, series: int) -> tuple[dict[str, float],
         in_metres = (page.geotiff_tags or {}).get("ProjLinearUnitsGeoKey") == GEO_METRE
         return dict(zip("xy", np.hypot(*frame[:2, :2]).tolist(), strict=True)), "meter" if in_metres else None
     if file.series[series].kind == "ome":
-        return _ome_calibration(file, series)
+        return _ome_calibration(ome_pixels(file)[series])
     unit = "centimeter" if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else None
     if (imagej := file.imagej_metadata) is not None:
         unit = UNITS.get(imagej.get("unit", ""), unit)
@@ -37,14 +38,17 @@ def calibration(file: tifffile.TiffFile, series: int) -> tuple[dict[str, float],
     return {}, None  # Dots per inch are a setting for printing, which most programs write regardless.
 
 
-def _ome_calibration(file: tifffile.TiffFile, series: int) -> tuple[dict[str, float], str | None]:
-    images = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]
-    pixels = (images[series] if isinstance(images, list) else images)["Pixels"]
+def ome_pixels(file: tifffile.TiffFile) -> list[dict[str, str]]:
+    """The attributes of each image of an OME-TIFF."""
+    return [pixels.attrib for pixels in ElementTree.fromstring(file.ome_metadata or "").iterfind("{*}Image/{*}Pixels")]
+
+
+def _ome_calibration(pixels: dict[str, str]) -> tuple[dict[str, float], str | None]:
     units = {axis: UNITS.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), "") for axis in "XYZ"}
     sizes = {
-        axis.lower(): float(size) * (METRES.get(units[axis], 1) / METRES.get(units["X"], 1))
+        axis.lower(): size * (METRES.get(units[axis], 1) / METRES.get(units["X"], 1))
         for axis in "XYZ"
-        if (size := pixels.get(f"PhysicalSize{axis}"))
+        if (size := float(pixels.get(f"PhysicalSize{axis}", 0))) > 0
     }
     return sizes, (units["X"] or None) if sizes else None
 
