@@ -115,3 +115,10 @@ def test_an_empty_field_found_empty_is_perfect():
 def test_bad_input_is_named(labels, truth, options, message):
     with pytest.raises(ValueError, match=message):
         score(labels, truth, **options)
+
+
+def test_the_error_map_follows_the_reading_and_the_matching():
+    labels, truth = np.array([2, 2, 1, 1, 0, 1]), np.array([0, 255, 255, 255, 0, 128])
+    found = score(labels, truth, ignore=128, match=True)
+    assert found.wrong(labels, truth).tolist() == [False, True, False, False, False, False]
+    assert found.accuracy == 0.75

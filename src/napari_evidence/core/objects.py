@@ -58,7 +58,7 @@ def objects(
     split
         Cut touching objects apart at their necks.
     min_size
-        The smallest area or volume to keep. By default, 2% of the typical object's, and at most 25 pixels or 125 voxels.
+        The smallest area or volume to keep. By default 2% of the typical one, but at most 25 pixels or 125 voxels.
     fill_holes
         Fill the holes in objects. Gaps between several touching objects stay open if `split` is on.
     drop_border

@@ -1,18 +1,15 @@
 """Agreement between a segmentation and a reference, worked out from one count of their pairs of values."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from .pair_counts import count_pairs, plain_arrays
+
 TRUTH_KINDS = ("auto", "binary", "classes", "objects")
 MAX_SCORED_CLASSES = 1024
 BACKGROUND, FOREGROUND = 1, 2
-_CHUNK = 2**18
-
-Pairs = Counter[tuple[Any, Any]]
-"""How many pixels have each (label, truth) pair of values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +24,17 @@ class Score:
     """How many pixels were not scored."""
     reading: str
     """How the truth was read, in words."""
+    _label_class: dict[int, int] = field(repr=False)
+    _true_class: dict[Any, int] = field(repr=False)
+
+    def wrong(self, labels: Any, truth: Any) -> np.ndarray:
+        """True at the pixels that this score counted as wrong, given the same arrays or a part of them."""
+        labels, truth = plain_arrays(labels, truth)
+        wrong = np.zeros(labels.shape, bool)
+        for label, class_id in self._label_class.items():
+            here = labels == label
+            wrong[here] = np.isin(truth[here], [value for value, c in self._true_class.items() if c != class_id])
+        return wrong
 
     @property
     def accuracy(self) -> float:
@@ -87,7 +95,7 @@ def score(
     """
     if truth_is not in TRUTH_KINDS:
         raise ValueError(f"truth_is must be one of {', '.join(map(repr, TRUTH_KINDS))}; got {truth_is!r}.")
-    pairs = _count_pairs(labels, truth)
+    pairs = count_pairs(labels, truth)
     ignored = set(np.ravel(ignore).tolist())
     scored = {
         pair: count for pair, count in pairs.items() if pair[0] and pair[1] is not None and pair[1] not in ignored
@@ -115,13 +123,14 @@ def score(
         read_as = _pair_classes(table, true_ids, ids, match)
     else:
         read_as = _pair_foreground(table, ids, match, background)
+    label_class = dict(zip(ids, read_as, strict=True))
     if read_as != ids:
-        reading += "; labels " + ", ".join(f"{old} as {new}" for old, new in zip(ids, read_as, strict=True))
+        reading += "; labels " + ", ".join(f"{old} as {new}" for old, new in label_class.items())
     class_ids = (*true_ids, *sorted(set(read_as) - set(true_ids)))
     confusion = np.zeros((len(class_ids), len(class_ids)), np.int64)
     for class_id, counts in zip(read_as, table.T, strict=True):
         confusion[: len(true_ids), class_ids.index(class_id)] += counts
-    return Score(class_ids, confusion, pairs.total() - int(table.sum()), reading)
+    return Score(class_ids, confusion, pairs.total() - int(table.sum()), reading, label_class, true_class)
 
 
 def _guess_kind(values: list[Any], ids: list[int]) -> str:
@@ -186,52 +195,3 @@ def _pair_foreground(table: np.ndarray, ids: list[int], match: bool, background:
     elif background is None:
         background = ids[0] if len(ids) > 1 else BACKGROUND
     return [BACKGROUND if label == background else FOREGROUND for label in ids]
-
-
-def _count_pairs(labels: Any, truth: Any) -> Pairs:
-    if any(isinstance(images, list | tuple) and images and np.ndim(images[0]) for images in (labels, truth)):
-        if len(labels) != len(truth):
-            raise ValueError(f"There are {len(labels)} label images and {len(truth)} of truth. Give one for each.")
-        return sum(map(_count_pairs, labels, truth), Counter())
-    if np.shape(labels) != np.shape(truth):
-        raise ValueError(
-            f"The truth has shape {np.shape(truth)} and the labels {np.shape(labels)}. "
-            "Give a truth with one value for each labelled pixel, and no colour axis."
-        )
-    if not any(hasattr(array, "chunks") for array in (labels, truth)):
-        return _count_block(labels, truth)
-    import dask
-    import dask.array as da
-
-    chunks = da.asarray(labels if hasattr(labels, "chunks") else truth).chunks
-    blocks = (da.asarray(array).rechunk(chunks).to_delayed().ravel() for array in (labels, truth))
-    return sum(dask.compute(*map(dask.delayed(_count_block), *blocks)), Counter())
-
-
-def _count_block(labels: Any, truth: Any) -> Pairs:
-    """Count runs of equal pairs, which in a segmentation are far fewer than the pixels. A NaN truth becomes None."""
-    labels = np.ma.filled(labels.astype(np.uint8) + 1 if getattr(labels, "dtype", None) == np.bool else labels, 0)
-    truth = truth.astype(float).filled(np.nan) if np.ma.is_masked(truth) else np.asarray(truth)
-    if labels.dtype.kind not in "iuf" or truth.dtype.kind not in "biuf":
-        raise TypeError(f"labels and truth must be arrays of numbers; got {labels.dtype} and {truth.dtype}.")
-    labels, truth = labels.ravel(), truth.ravel()
-    pairs: Pairs = Counter()
-    for start in range(0, labels.size, _CHUNK):
-        found, wanted = labels[start : start + _CHUNK], truth[start : start + _CHUNK]
-        edges = np.flatnonzero(np.r_[True, (found[1:] != found[:-1]) | (wanted[1:] != wanted[:-1]), True])
-        (ids, id_index), (values, value_index) = _index(found[edges[:-1]]), _index(wanted[edges[:-1]])
-        if ids[0] < 0 or not np.all(ids == np.floor(ids)) or np.isinf(ids[-1]):
-            raise ValueError(f"labels must be class ids, which are whole numbers from 0; got {ids[0]} to {ids[-1]}.")
-        codes, code_index = _index(id_index * len(values) + value_index)
-        counts = np.bincount(code_index, np.diff(edges))
-        rows, columns = np.divmod(codes[counts > 0], len(values))
-        for label, value, count in zip(ids[rows].tolist(), values[columns].tolist(), counts[counts > 0], strict=True):
-            pairs[label, None if value != value else value] += int(count)
-    return pairs
-
-
-def _index(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sorted candidates, and where each value is among them. Small whole numbers need no sort."""
-    if values.dtype.kind in "biu" and values.min() >= 0 and (top := int(values.max())) < 2**16:
-        return np.arange(top + 1).astype(values.dtype), values.astype(np.intp)
-    return np.unique(values, return_inverse=True)
