@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,7 +58,7 @@ class Lattice:
             for axis, s in zip(self.axes, region, strict=True)
         )
 
-    def nearest(self, where: NDArray[np.intp]) -> tuple[NDArray[np.intp], ...]:
+    def nearest(self, where: Iterable[NDArray[np.intp]]) -> tuple[NDArray[np.intp], ...]:
         """The indices of the points nearest to (3, N) pixel coordinates."""
         return tuple(
             ((along - axis.start + axis.step // 2) // axis.step).clip(0, len(axis) - 1)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from . import options
 from .inputs import MAX_CLASS_ID
 from .maps import LocalPass, Segmented
+from .padding import without_padding
 from .result import Result
 from .scene import Batch, Scene, painted_ids, read_batch
 from .steps import Iteration
@@ -124,7 +125,7 @@ class ImageModel(Model):
         return model.result(batch)
 
     def adapted(self, scene: Scene) -> ImageModel:
-        for progress in islice(self.refit([scene]), 100):
+        for progress in islice(self.refit([without_padding(scene, len(self.class_ids))]), 100):
             if progress.change < self.tolerance:
                 break
         return progress.model()

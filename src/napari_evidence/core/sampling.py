@@ -38,11 +38,11 @@ def in_memory(scenes: Sequence[Scene]) -> list[Scene]:
         if sum(scene.size for scene in scenes) <= budget:
             scenes[0].memo[key] = loaded(scenes)
         else:
-            scenes[0].memo[key] = _sample_parts(scenes, budget // SAMPLE_PARTS)
+            scenes[0].memo[key] = sample_parts(scenes, budget // SAMPLE_PARTS)
     return scenes[0].memo[key]
 
 
-def _sample_parts(scenes: Sequence[Scene], pixels: int) -> list[Scene]:
+def sample_parts(scenes: Sequence[Scene], pixels: int) -> list[Scene]:
     parts = [(scene, region) for scene in scenes for region in split(whole(scene), pixels=pixels)]
     painted = [scene.part(region) for scene in scenes for region in _painted_regions(scene, pixels)]
     # Ever denser samples, for scenes that are mostly masked or empty.
@@ -103,3 +103,24 @@ def measure_units(scenes: Sequence[Scene]) -> Units:
         rest = [scene.image[:, usable(scene) & (scene.image != values[:, :1, None, None]).any(0)] for scene in scenes]
         values = np.concatenate([values, *(part[:, spread(part.shape[1], UNITS_PIXELS)] for part in rest)], axis=1)
     return Units.of(values)
+
+
+def mosaic(scene: Scene, pixels: int) -> Scene:
+    """Small patches from all over a scene in memory, set side by side: a bounded sample that keeps neighbours."""
+    ends = [(0, n) for n in scene.grid]
+    if scene.mask is not None and scene.mask.any():
+        occupied = (np.flatnonzero(scene.mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+        ends = [(int(along[0]), int(along[-1]) + 1) for along in occupied]
+    picks: list[NDArray[np.intp]] = [np.empty(0, np.intp)] * 3
+    for done, axis in enumerate(sorted(range(3), key=lambda axis: ends[axis][1] - ends[axis][0])):
+        (start, stop), side = ends[axis], max(int(pixels ** (1 / (3 - done))), 1)
+        patches = max(round(side**0.5 / 2), 1)
+        run = side // patches
+        firsts = start + ((np.arange(patches) + 0.5) * (stop - start) / patches - run / 2).round().astype(np.intp)
+        picks[axis] = np.arange(start, stop) if stop - start <= side else (firsts[:, None] + np.arange(run)).ravel()
+        pixels = max(pixels // len(picks[axis]), 1)
+    image, mask = (
+        None if array is None else array[..., picks[0][:, None], picks[1], :].take(picks[2], axis=-1)
+        for array in (scene.image, scene.mask)
+    )
+    return Scene(np.ascontiguousarray(image), tuple(map(len, picks)), mask, spacing=scene.spacing)  # type: ignore[arg-type]

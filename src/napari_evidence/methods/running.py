@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..core.model import Fitting, ImageModel, combined
+from ..core.padding import without_padding
 from ..core.result import Result
 from ..core.sampling import NothingToSegmentError
 from ..core.scene import Batch, Scene, painted_ids
@@ -50,6 +51,7 @@ def run(
         def preview(build: Callable[[], ImageModel], records: int) -> Result:
             return finished(build).result(shown, history[:records], converged=False)
 
+        scenes = [without_padding(scene, len(class_ids)) for scene in scenes]
         for count, progress in enumerate(fit(scenes, class_ids), 1):
             history.append(Iteration(float(progress.change), progress.log_likelihood, item))
             yield Step(history[-1], partial(preview, progress.model, len(history)), items)

@@ -5,7 +5,7 @@ from functools import partial
 from ...core.scene import Batch
 from ...core.steps import Steps
 from ..running import Fit, class_ids_of, run
-from . import published
+from . import published, robust
 
 
 def segment(
@@ -22,7 +22,13 @@ def segment(
     max_iterations: int,
     tolerance: float | None,
 ) -> Steps:
-    fit: Fit = partial(published.fit, alpha=alpha or published.DEFAULT_ALPHA, neighbourhood=neighbourhood, rule=rule)
+    fit: Fit
+    if variant == "published":
+        fit = partial(published.fit, alpha=alpha or published.DEFAULT_ALPHA, neighbourhood=neighbourhood, rule=rule)
+        settled = published.PublishedModel.tolerance
+    else:
+        fit = partial(robust.fit, alpha=alpha, sensitivity=sensitivity)
+        settled = robust.RobustModel.tolerance
     return run(
         batch,
         fit,
@@ -30,5 +36,5 @@ def segment(
         background=background,
         shared_model=shared_model,
         max_iterations=max_iterations,
-        tolerance=1e-4 if tolerance is None else tolerance,
+        tolerance=settled if tolerance is None else tolerance,
     )

@@ -1,0 +1,71 @@
+"""The blank border that stitching or registration leaves. It gets a label, but no say in the fit."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .lattice import Lattice
+from .sampling import NothingToSegmentError, in_memory, mosaic, some_values, usable
+from .scene import Scene
+from .starts import otsu_thresholds
+
+
+def without_padding(scene: Scene, classes: int) -> Scene:
+    """The scene with its padding masked, or the scene itself.
+
+    Padding is one extreme value that stands apart from all others, and frames one large piece of image that has the
+    classes by itself. A background that is clipped to zero fails the first test, and objects on black the others.
+    """
+    if ("padding", classes) not in scene.memo:
+        scene.memo["padding", classes] = _masked(scene, classes)
+    return scene.memo["padding", classes] or scene
+
+
+def _masked(scene: Scene, classes: int) -> Scene | None:
+    try:
+        values = some_values([scene], 2**12)
+    except NothingToSegmentError:
+        return None
+    for blank in (values.min(axis=1), values.max(axis=1)):
+        rest = values[:, (values != blank[:, None]).any(axis=0)]
+        if not 0.1 < rest.shape[1] / values.shape[1] < 0.995 or rest.shape[1] < 100:
+            continue
+        distances = np.abs(rest - blank[:, None]).sum(axis=0)
+        nearest, near = np.quantile(distances, (0.01, 0.1))
+        if nearest <= max(2 * (near - nearest), 0.02 * distances.mean()) or not _has_classes(scene, blank, classes):
+            continue
+        content = (scene.image != blank.astype(scene.image.dtype)[:, None, None, None]).any(axis=0)
+        if _is_framed(np.asarray(content[Lattice.over(scene, 2**16).region])):
+            masked = replace(scene, mask=content if scene.mask is None else content & scene.mask)
+            if masked.painted_ids == scene.painted_ids:  # a class that is painted only there is meant
+                masked.memo["padding", classes] = None
+                return masked
+    return None
+
+
+def _has_classes(scene: Scene, blank: NDArray, classes: int) -> bool:
+    """Whether neighbours resemble each other more than noise would and, for more than two, all classes stand apart."""
+    parts = in_memory([scene])
+    pairs = []
+    for patch in (mosaic(part, 2**15 // len(parts)) for part in parts):
+        distance = np.abs(patch.image - blank[:, None, None, None]).sum(axis=0)
+        distance = np.where(usable(patch), distance, 0).ravel()
+        pairs.append(np.stack([distance[1:], distance[:-1]])[:, (distance[1:] > 0) & (distance[:-1] > 0)])
+    here, beside = np.concatenate(pairs, axis=1)
+    if len(here) < 100 or np.mean((here - here.mean()) * (beside - beside.mean())) <= 0.1 * here.var():
+        return False
+    index = np.searchsorted(otsu_thresholds(here, classes), here)
+    if len(np.unique(index)) < classes:
+        return False
+    means = np.bincount(index, here) / np.bincount(index)
+    # Cutting one Gaussian in two leaves its halves 2.65 of their deviations apart.
+    return classes == 2 or bool(np.diff(means).min() > 2.9 * (here - means[index]).std())
+
+
+def _is_framed(content: NDArray[np.bool_]) -> bool:
+    """Whether a typical line through the content crosses it in one go, and the blank reaches the image's edge."""
+    axes = [axis for axis in range(3) if content.shape[axis] > 1]
+    entries = sum(np.count_nonzero(np.diff(content, axis=axis, prepend=False) & content) for axis in axes)
+    lines = sum(np.count_nonzero(content.any(axis=axis)) for axis in axes)
+    return entries < 1.2 * lines and any(not content.take([0, -1], axis).all() for axis in axes)

@@ -1,0 +1,117 @@
+"""Measures a sample of the image: its impulses, its white noise and the directions that carry its structure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.compiled import Booleans, Doubles, Floats
+from ...core.sampling import in_memory, mosaic, spread, usable
+from ...core.scene import Scene
+from ...core.tiles import Tile, read_tile
+from ...core.units import Units
+from ...core.windows import Window, halo_of
+from .signal import Clipping, Signal, project
+
+SAMPLE_PIXELS = 2**15
+CLEAR = 16.0
+"""Smoothing is chosen so that the structure spans this many deviations of the noise that remains."""
+WIDEST = 3.0
+MIN_NOISE = 1e-3
+
+
+def measure_signal(scenes: Sequence[Scene], units: Units, classes: int) -> Signal:
+    scenes = in_memory(scenes)
+    scenes = [scenes[i] for i in spread(len(scenes), 64)]
+    patches = [mosaic(scene, max(SAMPLE_PIXELS // len(scenes), 2**10)) for scene in scenes]
+    patches = [patch for patch in patches if usable(patch).any()] or scenes
+    windows = [Window.gaussian(2.0 if min(patch.grid) == 1 else 1.0, patch.anisotropy()) for patch in patches]
+    tiles = [
+        read_tile(patch, units, halo=halo_of(window, Window.box(5, patch.grid)))
+        for patch, window in zip(patches, windows, strict=True)
+    ]
+    clipping, clipped = _clipping(tiles)
+    sound = [tile.valid & (clipping.impulses(tile, tile.scene.grid) == 0) for tile in tiles]
+    if not any(pixels.any() for pixels in sound):
+        clipping, sound = replace(clipping, rates=0 * clipping.rates), [tile.valid for tile in tiles]
+    smooth = np.concatenate([_smoothed(*parts) for parts in zip(tiles, windows, sound, strict=True)], axis=1)
+
+    noise = _noise_covariance(tiles, [good & ~at for good, at in zip(sound, clipped, strict=True)])
+    directions = _directions(smooth, noise, units, classes)
+    along = project(smooth, directions, np.zeros(len(directions)))
+    tail = along.shape[1] // 1000
+    low, high = np.partition(along[0], (tail, -1 - tail))[[tail, -1 - tail]]
+    span = float(high - low) if high - low > 1e-6 else 1.0
+    deviation = max(np.sqrt(np.trace(directions @ noise @ directions.T) / len(directions)) / span, MIN_NOISE)
+
+    share = sum(good.sum() for good in sound) / sum(tile.valid.sum() for tile in tiles)
+    axes = max(sum(size < 3 for size in patches[0].anisotropy()), 1)
+    # A Gaussian window of width s averages (2 s sqrt(pi)) ** axes pixels. It must also bridge the impulses.
+    smoothing = ((CLEAR * deviation) ** 2 / share) ** (1 / axes) / (2 * np.sqrt(np.pi))
+    smoothing = float(np.clip(smoothing, 1.5 - share, WIDEST))
+    return Signal(clipping, directions / span, -along.mean(axis=1, dtype=np.float64) / span, float(deviation), smoothing)
+
+
+def _clipping(tiles: list[Tile]) -> tuple[Clipping, list[Booleans]]:
+    """The impulse rate is how often a pixel is clipped although none of its neighbours along the axes is."""
+    values = np.concatenate([tile.values[:, tile.valid] for tile in tiles], axis=1)
+    ends = np.array([values.min(axis=1), values.max(axis=1)], np.float64)
+    rates, clipped = np.zeros_like(ends), [np.zeros_like(tile.valid) for tile in tiles]
+    for end, channel in np.ndindex(ends.shape):
+        if not 10 <= np.count_nonzero(values[channel] == ends[end, channel]) < values.shape[1]:
+            continue
+        alone = chances = 0
+        for tile, anywhere in zip(tiles, clipped, strict=True):
+            at = (tile.values[channel] == ends[end, channel]) & tile.valid
+            anywhere |= at
+            apart = tile.valid.copy()
+            for axis in np.flatnonzero(np.array(tile.scene.grid) > 1):
+                apart &= ~(np.roll(at, 1, axis) | np.roll(at, -1, axis))
+            alone, chances = alone + np.count_nonzero(at & apart), chances + np.count_nonzero(apart)
+        rate = alone / max(chances, 1)
+        rates[end, channel] = rate if alone >= 10 and 0.002 < rate < 0.5 else 0
+    return Clipping(ends, rates), clipped
+
+
+def _smoothed(tile: Tile, window: Window, sound: Booleans) -> Floats:
+    weights = sound.astype(np.float32)
+    return window.sum(tile.values * weights)[:, sound] / window.sum(weights)[sound]
+
+
+def _noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:
+    """From second differences along the quietest axis, without their largest fifth, which are edges."""
+    estimates = []
+    for axis in range(3):
+        parts = []
+        for tile, good in zip(tiles, sound, strict=True):
+            step, flat, good = good.strides[axis], tile.values.reshape(len(tile.values), -1), good.ravel()
+            if tile.scene.grid[axis] > 2:
+                kept = np.flatnonzero(good[2 * step :] & good[step:-step] & good[: -2 * step])
+                parts.append((flat[:, 2 * step :] - 2 * flat[:, step:-step] + flat[:, : -2 * step]).take(kept, axis=1))
+        if sum(part.shape[1] for part in parts) >= 20:
+            differences = np.concatenate(parts, axis=1)
+            sizes = np.square(differences).sum(axis=0)
+            cut = len(sizes) * 4 // 5
+            differences *= sizes <= np.partition(sizes, cut)[cut]
+            estimates.append((differences @ differences.T).astype(np.float64) / (6 * len(sizes) * _kept_variance(tiles)))
+    return min(estimates, key=np.trace, default=np.zeros((len(tiles[0].values),) * 2))
+
+
+def _kept_variance(tiles: list[Tile]) -> float:
+    """The share of a Gaussian's variance that lies in its smallest four fifths."""
+    return 0.35 if len(tiles[0].values) == 1 else 0.5
+
+
+def _directions(smooth: Floats, noise: Doubles, units: Units, classes: int) -> Doubles:
+    """Principal components, after whitening the noise where it matters. K class means span K - 1 of them."""
+    if units.channels == 1:
+        return np.ones((1, 1))
+    relative = np.maximum(units.scale / units.scale.max(), 1e-6)
+    structure = np.cov(smooth * relative[:, None], bias=True)
+    nuisance = noise * np.outer(relative, relative) + (0.05 * np.trace(structure) + 1e-14) * np.eye(len(relative))
+    whiten = np.linalg.inv(np.linalg.cholesky(nuisance))
+    variances, axes = np.linalg.eigh(whiten @ structure @ whiten.T)
+    count = max(min(classes - 1, int(np.sum(variances > 1e-4 * variances[-1]))), 1)
+    directions = (axes.T @ whiten)[::-1][:count]
+    directions *= np.where(directions.sum(axis=1) < 0, -1, 1)[:, None]
+    return directions * relative / np.linalg.norm(directions[0])

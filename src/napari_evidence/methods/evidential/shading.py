@@ -1,0 +1,101 @@
+"""Smooth fields over the image: quadratic surfaces, and the coarse cells that local means are taken on."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.compiled import Doubles, Floats, kernel
+from ...core.lattice import Lattice
+from ...core.scene import Triple
+from ...core.windows import Window
+from .appearance import quantiles
+from .survey import Survey
+
+
+class Cells:
+    """Groups a survey's points into cells of about `width` pixels, each centred on a point."""
+
+    def __init__(self, survey: Survey, width: float) -> None:
+        points = survey.lattice.shape
+        steps = tuple(
+            2 * int(min(width / size, n / 4) / 2) + 1 for size, n in zip(survey.sizes, points, strict=True)
+        )
+        self._among_points, self._points = Lattice.with_steps(points, steps), tuple(slice(0, n) for n in points)
+        self._index = self._among_points.nearest([np.arange(n) for n in points])
+        self.lattice = Lattice(tuple(axis[s] for axis, s in zip(survey.lattice.axes, self._among_points.region, strict=True)))
+        """The centres, in the image's pixels."""
+        self.sizes = tuple(min(size * step, 1e9) for size, step in zip(survey.sizes, steps, strict=True))
+        self.basis = _quadratic_basis(self.lattice.shape)
+
+    def sums(self, weights: Floats, values: Floats) -> Floats:
+        """For each cell, the sum of the weights and that of the weighted values."""
+        out = np.zeros((2, *self.lattice.shape), np.float32)
+        _gather(weights, values, *self._index, out)
+        return out
+
+    def at_points(self, fields: Floats) -> Floats:
+        return self._among_points.interpolate(fields, self._points)
+
+    def window(self, sigma: float) -> Window:
+        """A Gaussian window over the cells, `sigma` pixels wide."""
+        return Window.gaussian(round(min(sigma / min(self.sizes), 64), 1), tuple(s / min(self.sizes) for s in self.sizes))
+
+    def surface(self, sums: Floats) -> Floats:
+        """The quadratic surface that fits the weighted values best."""
+        count, total = sums.reshape(2, -1)
+        terms = ridge_solve((self.basis * count) @ self.basis.T, self.basis @ total)
+        return (terms @ self.basis).astype(np.float32).reshape(self.lattice.shape)
+
+
+def wide_cells(survey: Survey) -> Cells:
+    """About 32 cells across the image: enough for fields that vary on the scale of the whole."""
+    extents = [size * n for size, n in zip(survey.sizes, survey.lattice.shape, strict=True) if n > 1]
+    return Cells(survey, max(extents, default=1) / (32 if len(extents) < 3 else 12))
+
+
+def dominant_trend(survey: Survey) -> Floats:
+    """The quadratic surface through the commonest level, at each point: outlying points are weighed down."""
+    cells, values, weights = wide_cells(survey), survey.values[0], survey.weights
+    inside = weights > 0
+    for _ in range(4):
+        trend = cells.at_points(cells.surface(cells.sums(weights, values))[None])[0]
+        squares = np.square(values - trend)
+        typical = quantiles(squares[inside], 0.5)[0] if inside.any() else 0
+        weights = survey.weights / (1 + squares * np.float32(1 / (9 * typical + 1e-12)))
+    return trend
+
+
+def ridge_solve(normal: Doubles, right: Doubles) -> Doubles:
+    """Least squares in which every term but the first, the constant, stays small unless the data pins it down."""
+    ridge = np.full(len(normal), 1e-4 * normal[0, 0] + 1e-9)
+    ridge[0] = 1e-9
+    return np.linalg.solve(normal + np.diag(ridge), right)
+
+
+@functools.lru_cache(maxsize=8)
+def _quadratic_basis(shape: Triple) -> Doubles:
+    along = np.meshgrid(*((np.arange(n) - (n - 1) / 2) * 2 / n for n in shape), indexing="ij")
+    linear = [axis.ravel() for axis, n in zip(along, shape, strict=True) if n >= 4]
+    squares = [a * b for a, b in itertools.combinations_with_replacement(linear, 2)]
+    return np.array([np.ones(along[0].size), *linear, *(term - term.mean() for term in squares)])
+
+
+@kernel
+def _gather(weights: Floats, values: Floats, deep: NDArray, down: NDArray, along: NDArray, out: Floats) -> None:
+    rows = np.zeros((2, out.shape[1], out.shape[2], len(along)), np.float32)
+    for z in range(len(deep)):
+        for y in range(len(down)):
+            weight, value = weights[z, y], values[z, y]
+            count, total = rows[0, deep[z], down[y]], rows[1, deep[z], down[y]]
+            for x in range(len(along)):
+                count[x] += weight[x]
+                total[x] += weight[x] * value[x]
+    for p in range(2):
+        for z in range(out.shape[1]):
+            for y in range(out.shape[2]):
+                for x in range(len(along)):
+                    out[p, z, y, along[x]] += rows[p, z, y, x]

@@ -1,0 +1,136 @@
+"""What a pixel has to say: its channels reduced to the few directions that matter, unless it is corrupted."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
+from ...core.scene import Triple
+from ...core.tiles import Tile
+from ...core.windows import Window
+
+SPIKE = 6.0
+"""A pixel that stands out from all its neighbours by this many deviations of the noise is hot, or dead."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clipping:
+    """The lowest and highest value of each channel, and how often a pixel takes them for no reason: impulse noise."""
+
+    values: Doubles
+    """(2, C)"""
+    rates: Doubles
+    """(2, C); 0 where there are no impulses."""
+
+    def __post_init__(self) -> None:
+        if self.values.shape != self.rates.shape or self.rates.ndim != 2 or len(self.rates) != 2:
+            raise ValueError("Clipping needs two values and two rates per channel.")
+        if not (np.isfinite(self.values) & (self.rates >= 0) & (self.rates < 1)).all():
+            raise ValueError("Clipping values must be finite, and their rates below 1.")
+
+    def window(self, grid: Triple) -> Window:
+        return Window.box((3 if min(grid) > 1 else 5) if self.rates.any() else 1, grid)
+
+    def impulses(self, tile: Tile, grid: Triple) -> NDArray[np.uint8]:
+        """1 for pepper, 2 for salt and 0 for the rest.
+
+        A clipped pixel among more of its kind than chance explains is no impulse: it belongs to a saturated object.
+        """
+        kinds, window = np.zeros(tile.valid.shape, np.uint8), self.window(grid)
+        neighbours = np.prod(2 * np.array(window.radius) + 1) - 1
+        for end, channel in zip(*np.nonzero(self.rates), strict=True):
+            rate = self.rates[end, channel]
+            clipped = ((tile.values[channel] == f32(self.values[end, channel])) & tile.valid).astype(np.float32)
+            by_chance = neighbours * rate + 4 * np.sqrt(neighbours * rate * (1 - rate))
+            _mark(clipped.ravel(), window.sum(clipped).ravel(), f32(1 + by_chance), np.uint8(1 + end), kinds.ravel())
+        return kinds
+
+
+@kernel
+def _mark(clipped: Floats, around: Floats, most: np.float32, kind: np.uint8, kinds: NDArray[np.uint8]) -> None:
+    for n in range(len(kinds)):
+        kinds[n] = kind if (clipped[n] > ZERO) & (around[n] <= most) else kinds[n]
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """The signal is `directions @ values + shift`, scaled so that the image's structure spans about 1."""
+
+    clipping: Clipping
+    directions: Doubles
+    """(D, C)"""
+    shift: Doubles
+    noise: float
+    """The standard deviation of the signal's white noise."""
+    smoothing: float
+    """The width, in pixels, of the Gaussian window after which the structure stands clear of that noise."""
+
+    def __post_init__(self) -> None:
+        if self.shift.ndim != 1 or self.directions.shape != (len(self.shift), self.clipping.values.shape[1]):
+            raise ValueError("The signal needs one direction over all channels for each of its shifts.")
+        finite = np.isfinite(self.directions).all() and np.isfinite(self.shift).all()
+        if not (finite and len(self.shift) and 0 < self.noise < 1e6 and 0 < self.smoothing <= 16):
+            raise ValueError("The signal's constants are out of range.")
+
+    def windows(self, grid: Triple) -> tuple[Window, ...]:
+        """Those that `read` applies in turn."""
+        return self.clipping.window(grid), Window.box(3, grid)
+
+    def read(self, tile: Tile, grid: Triple) -> tuple[Floats, Floats, NDArray[np.uint8]]:
+        """The (D, z, y, x) signal, its reliability (0 where corrupted or left out, else 1) and the impulses."""
+        impulses = self.clipping.impulses(tile, grid)
+        signal = project(tile.values, self.directions, self.shift)
+        sound = tile.valid & (impulses == 0)
+        strides = (tile.valid[0].size, tile.valid.shape[2], 1)
+        steps = itertools.product(*((-1, 0, 1) if n > 1 else (0,) for n in grid))
+        offsets = np.array([o for step in steps if (o := np.dot(step, strides)) > 0 and 0 in step], np.intp)
+        reliability = np.zeros(tile.valid.shape, np.float32)
+        _drop_spikes(signal[0].ravel(), sound.ravel(), offsets, f32(SPIKE * self.noise), reliability.ravel())
+        return signal, reliability, impulses
+
+
+def project(values: Floats, directions: Doubles, shift: Doubles) -> Floats:
+    out = np.empty((len(directions), *values.shape[1:]), np.float32)
+    _project(rows(values), np.array(directions, np.float32, order="C"), shift.astype(np.float32), rows(out))
+    return out
+
+
+@kernel
+def _project(values: Floats, directions: Floats, shift: Floats, out: Floats) -> None:
+    for start in range(0, values.shape[1], BLOCK):
+        for d in range(len(directions)):
+            target = out[d, start : start + BLOCK]
+            for c in range(len(values)):
+                source, factor, first = values[c, start : start + BLOCK], directions[d, c], shift[d]
+                for n in range(len(target)):
+                    target[n] = (target[n] if c else first) + factor * source[n]
+
+
+@kernel
+def _drop_spikes(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], height: np.float32, out: Floats) -> None:
+    """`offsets` lead to one of each pair of opposite neighbours. The outermost pixels are halo, and stay 0."""
+    edge = 0
+    for offset in offsets:
+        edge = max(edge, offset)
+    high, low, nothing = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32), f32(1e30)
+    for start in range(edge, len(signal) - edge, BLOCK):
+        size = min(BLOCK, len(signal) - edge - start)
+        for n in range(size):
+            high[n], low[n] = -nothing, nothing
+        for offset in offsets:
+            for side in (start - offset, start + offset):
+                other, counts = signal[side:], sound[side:]
+                for n in range(size):
+                    value, above, below = other[n], high[n], low[n]
+                    high[n] = value if counts[n] & (value > above) else above
+                    low[n] = value if counts[n] & (value < below) else below
+        here, usable, target = signal[start:], sound[start:], out[start:]
+        for n in range(size):
+            # The more the neighbours differ among themselves, the further a spike must stand from them.
+            allowed = height + (high[n] - low[n])
+            spike = (high[n] >= low[n]) & ((here[n] > high[n] + allowed) | (here[n] < low[n] - allowed))
+            target[n] = ONE if usable[n] & ~spike else ZERO

@@ -1,0 +1,94 @@
+"""The bounded sample that the robust variant fits on: each lattice point stands for a small, fused patch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.compiled import Floats
+from ...core.fusion import support
+from ...core.lattice import Lattice
+from ...core.scene import Scene
+from ...core.tiles import Tile, TileMap
+from ...core.units import Units
+from ...core.windows import Window, halo_of
+from .signal import Signal
+
+POINTS = 2**16
+MAX_POINTS = 2**21
+PRIOR_CAP = 7.0
+"""The most that a class prior can weigh, so that an exact 0 in it does not silence the image."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    lattice: Lattice
+    sizes: tuple[float, ...]
+    """The distance between points along each axis, in pixels of the finest spacing."""
+    values: Floats
+    """(D, *lattice.shape): the smoothed signal."""
+    weights: Floats
+    """1 where a point counts, else 0."""
+    impulses: NDArray[np.uint8]
+    noise: float
+    """The deviation of the white noise that smoothing has left."""
+    prior: Floats | None
+    """(K, *lattice.shape): the class prior's weights of evidence."""
+
+    @property
+    def anisotropy(self) -> tuple[float, ...]:
+        return tuple(size / min(*self.sizes, 1e9) for size in self.sizes)
+
+    @cached_property
+    def trend(self) -> Floats:
+        from .shading import dominant_trend
+
+        return dominant_trend(self)
+
+
+def survey(scene: Scene, units: Units, signal: Signal, zoom: float = 1.0) -> Survey:
+    """`zoom` is how many of the scene's pixels make one of those that the model was fitted on."""
+    if (signal, zoom) not in scene.memo:
+        scene.memo[signal, zoom] = _survey(scene, units, signal, zoom)
+    return scene.memo[signal, zoom]
+
+
+def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
+    grid, planes = scene.grid, len(signal.shift)
+    lattice = Lattice.over(scene, int(np.clip(scene.size // 64, POINTS, MAX_POINTS)))
+    window = Window.gaussian(signal.smoothing * zoom, scene.anisotropy())
+
+    def smooth(tile: Tile) -> Floats:
+        values, reliability, impulses = signal.read(tile, grid)
+        out = np.empty((planes + 2, *reliability.shape), np.float32)
+        values *= reliability
+        window.sum(values, out[:planes])
+        window.sum(reliability, out[planes])
+        out[-1] = impulses + tile.valid  # 0 where left out
+        return out
+
+    halo = halo_of(*signal.windows(grid), window)
+    sums = np.asarray(TileMap(smooth, units, halo, planes + 2).over(scene, lattice))
+    weights = ((sums[planes] > 1e-3) & (sums[-1] > 0)).astype(np.float32)
+    support_ = float((sums[planes] * weights).sum() / max(weights.sum(), 1)) or 1.0
+    remaining = np.prod([2 * np.square(taps).sum() - taps[0] ** 2 for taps in window.taps])
+    prior = None if scene.class_prior is None else np.asarray(scene.class_prior[(..., *lattice.region)])
+    return Survey(
+        lattice,
+        tuple(
+            size * step if n > 1 else np.inf
+            for size, step, n in zip(scene.anisotropy(), lattice.steps, lattice.shape, strict=True)
+        ),
+        sums[:planes] * (weights / np.maximum(sums[planes], np.float32(1e-3))),
+        weights,
+        np.maximum(sums[-1] - 1, 0).astype(np.uint8),
+        signal.noise * float(np.sqrt(remaining / support_)),
+        None if prior is None else prior_weights(prior, weights),
+    )
+
+
+def prior_weights(prior: Floats, valid: Floats) -> Floats:
+    return support(np.log(np.maximum(prior, np.float32(1e-12), order="C")), PRIOR_CAP, valid)
