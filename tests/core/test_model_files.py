@@ -1,0 +1,188 @@
+"""Saved models come back the same, and a file that cannot be used says why."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenes import METHODS, assert_sound, dots, every_method, regions, render
+
+from napari_evidence import kmeans, load_model
+from napari_evidence.core import storage
+
+TRUTH = regions((24, 30), width=4)
+IMAGE = render(TRUTH, noise=15)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds a model of each method, by name."""
+    folder = tmp_path_factory.mktemp("models")
+    for name, method in METHODS.items():
+        method(IMAGE).model.save(folder / name)
+        assert_sound(load_model(repack(folder, *unpack(folder / name))).apply(IMAGE))
+    return folder
+
+
+def unpack(path):
+    with np.load(path, allow_pickle=False) as file:
+        arrays = dict(file)
+    return json.loads(arrays.pop("header").tobytes()), arrays
+
+
+def repack(folder, header, arrays):
+    np.savez(folder / "edited.npz", header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    return folder / "edited.npz"
+
+
+@every_method
+@pytest.mark.parametrize(
+    ("image", "options"),
+    [
+        (IMAGE, {"spacing": (0.5, 0.5)}),
+        (render(TRUTH, channels=3), {"channel_axis": -1, "seeds": dots(TRUTH, ids=(300, 2))}),
+        (np.array([IMAGE, IMAGE * 2]), {"batch_axis": 0}),
+        (np.zeros((9, 9)), {}),
+    ],
+    ids=["grey", "seeded colour", "batch", "constant"],
+)
+def test_a_saved_model_gives_the_same_maps(method, image, options, tmp_path):
+    result = method(image, **options)
+    result.model.save(tmp_path / "zellkern ü.npz")
+    again = load_model(tmp_path / "zellkern ü.npz").apply(image, **options)
+    assert (again.class_ids, again.background) == (result.class_ids, result.background)
+    np.testing.assert_array_equal(again.probability, result.probability)
+    assert [path.name for path in tmp_path.iterdir()] == ["zellkern ü.npz"]
+
+
+def test_a_failed_save_keeps_the_earlier_file(tmp_path, monkeypatch):
+    model = kmeans(IMAGE).model
+    model.save(tmp_path / "model.npz")
+    earlier = (tmp_path / "model.npz").read_bytes()
+
+    def fill_the_disk(file, **arrays):
+        file.write(b"PK")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        model.save(tmp_path / "model.npz")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_model_for_other_channels_says_so(folder, name):
+    with pytest.raises(ValueError, match="1 channel"):
+        load_model(folder / name).apply(render(TRUTH, channels=3), channel_axis=-1)
+
+
+def test_foreign_files(tmp_path):
+    (tmp_path / "empty").touch()
+    (tmp_path / "notes.txt").write_text("cells")
+    np.save(tmp_path / "image.npy", IMAGE)
+    np.savez(tmp_path / "image.npz", image=IMAGE)
+    repack(tmp_path, {"format": "another program's"}, {})
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match="not a napari-evidence model"):
+            load_model(path)
+
+
+def test_newer_files(folder):
+    header, arrays = unpack(folder / "kmeans")
+    for change in ({"version": storage.VERSION + 1}, {"model": {"kind": "yet to come", "fields": {}}}):
+        with pytest.raises(ValueError, match=r"newer.*Upgrade"):
+            load_model(repack(folder, header | change, arrays))
+
+
+def test_a_small_file_that_unpacks_to_too_much(folder, monkeypatch):
+    monkeypatch.setattr(storage, "MAX_BYTES", 2**20)
+    header, arrays = unpack(folder / "kmeans")
+    with pytest.raises(ValueError, match="too large"):
+        load_model(repack(folder, header, arrays | {"model.weights": np.zeros(2**18)}))
+
+
+def test_an_array_that_claims_a_huge_shape_is_never_allocated(folder):
+    header, arrays = unpack(folder / "kmeans")
+    del arrays["model.weights"]
+    claim = io.BytesIO()
+    np.lib.format.write_array_header_1_0(claim, {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)})
+    with zipfile.ZipFile(repack(folder, header, arrays), "a") as archive:
+        archive.writestr("model.weights.npy", claim.getvalue())
+    with pytest.raises(ValueError, match=r"damaged.*claims shape"):
+        load_model(folder / "edited.npz")
+
+
+def test_pickled_arrays_are_refused(folder):
+    header, arrays = unpack(folder / "kmeans")
+    with pytest.raises(ValueError, match=r"damaged.*type object"):
+        load_model(repack(folder, header, arrays | {"model.weights": np.array([0.5, 0.5], object)}))
+
+
+@settings(max_examples=300)
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255) | st.none())
+def test_a_changed_byte_or_a_cut_is_noticed_or_harmless(folder, position, byte):
+    content = (folder / "default").read_bytes()
+    at = int(position * len(content))
+    (folder / "hurt").write_bytes(content[:at] + (b"" if byte is None else bytes([byte]) + content[at + 1 :]))
+    try:
+        model = load_model(folder / "hurt")
+    except storage.ModelFileError:
+        return
+    np.testing.assert_array_equal(
+        model.apply(IMAGE).probability, load_model(folder / "default").apply(IMAGE).probability
+    )
+
+
+def places(node):
+    """Every (container, key) of a header."""
+    for key in list(node) if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def assert_refused_or_usable(path, edited):
+    try:
+        assert_sound(load_model(path).apply(IMAGE))
+    except storage.ModelFileError:
+        return
+    except Exception as error:
+        raise AssertionError(f"The model loads after {edited} is edited, and then fails: {error!r}") from error
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize(
+    "value", [None, True, -1, 0, 10**9, 1e300, float("nan"), float("inf"), "text", [], [1], {}], ids=repr
+)
+def test_any_edited_field_is_refused_or_usable(folder, name, value):
+    header, arrays = unpack(folder / name)
+    for container, key in places(header):
+        original, container[key] = container[key], value
+        assert_refused_or_usable(repack(folder, header, arrays), key)
+        container[key] = original
+
+
+EDITS = {
+    "NaN": lambda array: array * np.nan,
+    "infinite": lambda array: np.full(array.shape, np.inf),
+    "zero": np.zeros_like,
+    "negated": lambda array: -1.0 * array,
+    "empty": lambda array: array[:0],
+    "doubled": lambda array: np.concatenate([array, array]),
+    "nested": lambda array: array[None],
+    "scalar": lambda array: np.array(1.0),
+    "integer": lambda array: array.astype(np.int8),
+    "half": lambda array: array.astype(">f2"),
+    "text": lambda array: array.astype(str),
+}
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("edit", EDITS)
+def test_any_edited_array_is_refused_or_usable(folder, name, edit):
+    header, arrays = unpack(folder / name)
+    for key, array in arrays.items():
+        assert_refused_or_usable(repack(folder, header, arrays | {key: EDITS[edit](array)}), key)
