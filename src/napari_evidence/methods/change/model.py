@@ -1,0 +1,191 @@
+"""EM on the evidence of change, and the fusion that turns its classes into a map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.compiled import Doubles, Floats
+from ...core.fusion import Fusion, support, weight_of
+from ...core.gaussians import Gaussians, Moments, normalise
+from ...core.maps import Evidence, LocalPass
+from ...core.model import Fitting, ImageModel, PerImageModel, Progress, combined
+from ...core.result import Result
+from ...core.sampling import NothingToSegmentError
+from ...core.scene import Scene
+from ...core.tiles import Tile, TileMap
+from ...core.windows import Window, halo_of
+from ..evidential.strokes_painted import keep_painted
+from .dates import CLASS_IDS, UNCHANGED, read_pair
+from .evidence import Comparison, densest_quarter
+from .sensors import SENSORS
+
+ALPHA = 0.5
+NEIGHBOURS = 8
+ROUNDS = 4
+CAP = 8.0
+"""The most weight that a pixel's own evidence has."""
+RARITY = 0.85
+"""The weight of the classes' shares. Below 1, because the neighbours say much the same again."""
+APART = 2.75
+"""Change lies at least this many standard deviations from no change, so that noise is never cut in two."""
+MIN_SPREAD = 0.01
+MIN_SHARE = 1e-5
+PAINTED_SHARE = 0.1
+"""The strokes of a class weigh as much in the fit as this share of the scene."""
+
+
+class _OfPairs(ImageModel):
+    def apply(  # type: ignore[override]
+        self, before: Any, after: Any, *, sensitivity: float | None = None, adapt: bool = False, **layout: Any
+    ) -> Result:
+        """Compare another pair without a new fit. The other arguments are those of `detect_change`.
+
+        The gain between the dates is always measured anew. `adapt` also refits how large noise and change are.
+        """
+        batch = read_pair(before, after, **layout)
+        if batch.scenes[0].channels != self.channels:
+            raise ValueError(
+                f"The model was fitted on {self.channels // 2} channel(s), but these images have "
+                f"{batch.scenes[0].channels // 2}. Check channel_axis, or fit a new model."
+            )
+        model: ImageModel = self if sensitivity is None else self.with_sensitivity(sensitivity)
+        if adapt:
+            pairs = zip(model.for_each(batch), batch.scenes, strict=True)
+            model = of_pairs(combined([one.adapted(scene) for one, scene in pairs]))
+        return model.result(batch)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PerPairModel(_OfPairs, PerImageModel):  # type: ignore[misc]
+    """One model for each pair of a batch."""
+
+    kind = "change-per-pair"
+
+
+def of_pairs(model: ImageModel) -> ImageModel:
+    """The same model, with an `apply` that takes two dates."""
+    if isinstance(model, PerImageModel):
+        return PerPairModel(class_ids=model.class_ids, background=model.background, models=model.models)
+    return model
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ChangeModel(_OfPairs):
+    kind = "change"
+    tolerance = 1e-3
+    sensor: str
+    bands: int
+    levels: Doubles
+    """The mean evidence of the unchanged pixels, and of the sensor's two kinds of change."""
+    shares: Doubles
+    spread: float
+    alpha: float
+    sensitivity: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sensor not in SENSORS or self.class_ids != CLASS_IDS or self.bands < 1:
+            raise ValueError("The model's sensor, classes or bands are not those of change detection.")
+        if self.levels.shape != (3,) or self.shares.shape != (3,) or not np.abs(self.levels).max() < 1e3:
+            raise ValueError("A change model needs three finite levels, each with its share.")
+        positive = np.array([*self.shares, self.alpha, self.spread / 1e3])
+        if not ((positive > 0) & (positive <= 1)).all() or self.spread < MIN_SPREAD or abs(self.sensitivity) > 1:
+            raise ValueError("The model's shares, spread, alpha or sensitivity are out of range.")
+
+    @property
+    def channels(self) -> int:
+        return 2 * self.bands
+
+    def local_pass(self, scene: Scene) -> LocalPass:
+        try:
+            comparison = Comparison.of(scene, self.sensor)
+        except NothingToSegmentError:  # an empty pair in a batch: any comparison leaves all of it out
+            comparison = Comparison.of(Scene(np.ones((self.channels, 1, 1, 1)), (1,)), self.sensor)
+        window = Window.gaussian(comparison.sensor.reach, scene.anisotropy())
+        fusion = Fusion(window, NEIGHBOURS * weight_of(self.alpha), ROUNDS)
+        halo, units = halo_of(comparison.window, *[window] * ROUNDS), comparison.sensor.units
+        # Sensitivity moves the levels of change, and with them the boundary, by up to half of their distance.
+        levels = self.levels[0] + (self.levels - self.levels[0]) * (1 - self.sensitivity / 2)
+        gaussians = Gaussians(levels[:, None], np.full((3, 1, 1), self.spread**2))
+
+        def fused(tile: Tile, evidence: Floats) -> Floats:
+            scores = gaussians.log_density(evidence[None], RARITY * np.log(self.shares))
+            np.maximum(scores[1], scores[2], out=scores[1])
+            present = tile.valid.astype(np.float32)
+            own = keep_painted(support(scores[:2], CAP, present), tile, CLASS_IDS)
+            return keep_painted(fusion(own, present), tile, CLASS_IDS)
+
+        def weights(tile: Tile) -> Floats:
+            return fused(tile, comparison.evidence(tile))
+
+        def direction(tile: Tile) -> np.ndarray:
+            evidence = comparison.evidence(tile)
+            unchanged, changed = fused(tile, evidence)
+            brighter = comparison.sensor.brightening(tile, comparison.window, evidence) > 0
+            return (np.where(brighter, np.int8(1), np.int8(-1)) * ((changed > unchanged) & tile.valid))[None]
+
+        directions = TileMap(direction, units, halo, 1, np.int8)
+        return LocalPass(weights, units, halo, Evidence(2), {"direction": lambda: directions.over(scene)[0]})
+
+    def refit(self, scenes: Sequence[Scene]) -> Fitting:
+        return fit(scenes, CLASS_IDS, sensor=self.sensor, alpha=self.alpha, sensitivity=self.sensitivity)
+
+
+def fit(
+    scenes: Sequence[Scene], class_ids: tuple[int, ...], *, sensor: str, alpha: float | None, sensitivity: float
+) -> Fitting:
+    """Four Gaussians: quiet and noisy unchanged ground about one level, and two kinds of change."""
+    comparisons = []
+    for scene in scenes:
+        try:
+            comparisons.append(Comparison.of(scene, sensor))
+        except NothingToSegmentError:
+            continue
+    if not comparisons:
+        raise NothingToSegmentError
+    values, counts, barred = _training(comparisons)
+    sides = np.array(SENSORS[sensor].sides)
+    # A quarter of a Gaussian lies within 0.32 standard deviations of its mean.
+    spread = max(float(np.ptp(densest_quarter(np.concatenate([c.sample for c in comparisons])))) / 0.64, MIN_SPREAD)
+    levels, variances = np.r_[0, 0, 4 * sides] * spread, np.array([0.7, 2, 2, 2]) * spread**2
+    shares = np.array([0.6, 0.3, 0.05, 0.05])
+    while True:
+        posteriors = Gaussians(levels[:, None], variances[:, None, None]).log_density(values, np.log(shares))
+        posteriors -= barred
+        normalise(posteriors, counts)
+        moments = Moments.of(values, posteriors, levels[:, None])
+        shares, previous = np.maximum(moments.counts / moments.counts.sum(), MIN_SHARE), levels
+        levels = moments.means[:, 0]
+        levels[:2] = np.average(levels[:2], weights=shares[:2])
+        variances = moments.covariances()[:, 0, 0] + (moments.means[:, 0] - levels) ** 2 + MIN_SPREAD**2
+        spread = max(float(np.sqrt(shares @ variances)), MIN_SPREAD)
+        variances[1:] = np.average(variances[1:], weights=shares[1:])
+        distances = np.sign(sides) * (levels[2:] - levels[0])
+        levels[2:] = levels[0] + np.sign(sides) * np.maximum(distances, APART * spread)
+        model = partial(
+            ChangeModel,
+            class_ids=class_ids,
+            background=UNCHANGED,
+            sensor=sensor,
+            bands=scenes[0].channels // 2,
+            levels=levels[1:],
+            shares=np.array([min(shares[:2].sum(), 1), *shares[2:]]),
+            spread=spread,
+            alpha=float(alpha or ALPHA),
+            sensitivity=float(sensitivity),
+        )
+        yield Progress(np.abs(levels - previous) @ np.sqrt(shares) / spread, model)
+
+
+def _training(comparisons: Sequence[Comparison]) -> tuple[Floats, Floats, Floats]:
+    """(1, N) evidence, the weight of each value, and a (4, N) penalty on the Gaussians that its stroke rules out."""
+    groups = [np.concatenate(parts) for parts in zip(*((c.sample, *c.painted) for c in comparisons), strict=True)]
+    sizes = [len(group) for group in groups]
+    counts = np.repeat(np.array([1, PAINTED_SHARE, PAINTED_SHARE]) / np.maximum(sizes, 1), sizes)
+    barred = np.repeat(np.array([[0, 0, 1], [0, 0, 1], [0, 1, 0], [0, 1, 0]], np.float32) * 1e9, sizes, axis=1)
+    return np.concatenate(groups)[None], counts.astype(np.float32), barred
