@@ -2,12 +2,28 @@
 
 import os
 
-from ..core.model import Model
+from ..core.model import Model, PerImageModel
 from ..core.storage import read_model
+from .baselines import KMeansModel, MixtureModel
+from .change.model import ChangeModel, PerPairModel
+from .evidential.published import PublishedModel
+from .evidential.robust import RobustModel
+from .evidential.strokes import StrokeModel
 from .shape.published import PublishedShapeModel
 from .shape.robust import RobustShapeModel
 
-MODELS: tuple[type[Model], ...] = (RobustShapeModel, PublishedShapeModel)
+MODELS: tuple[type[Model], ...] = (
+    RobustModel,
+    PublishedModel,
+    MixtureModel,
+    KMeansModel,
+    PerImageModel,
+    RobustShapeModel,
+    PublishedShapeModel,
+    ChangeModel,
+    PerPairModel,
+    StrokeModel,
+)
 """Every class that a model file may hold, at its top or inside another model."""
 
 

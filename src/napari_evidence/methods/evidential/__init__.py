@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from ...core.scene import Batch
+from ...core.scene import Batch, painted_ids
 from ...core.steps import Steps
 from ..running import Fit, class_ids_of, run
-from . import published, robust
+from . import published, robust, strokes
 
 
 def segment(
@@ -27,7 +27,7 @@ def segment(
         fit = partial(published.fit, alpha=alpha or published.DEFAULT_ALPHA, neighbourhood=neighbourhood, rule=rule)
         settled = published.PublishedModel.tolerance
     else:
-        fit = partial(robust.fit, alpha=alpha, sensitivity=sensitivity)
+        fit = partial(strokes.fit if painted_ids(batch.scenes) else robust.fit, alpha=alpha, sensitivity=sensitivity)
         settled = robust.RobustModel.tolerance
     return run(
         batch,

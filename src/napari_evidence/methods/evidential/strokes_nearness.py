@@ -1,0 +1,147 @@
+"""Nearness to the strokes as a source of evidence: geodesic distances on a bounded lattice."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.compiled import HALF, Booleans, Floats, f32, kernel, rows
+from ...core.fusion import support
+from ...core.gaussians import normalise
+from ...core.lattice import Lattice
+from ...core.scene import Scene
+from ...core.tiles import read_tile
+from ...core.units import Units
+from ...core.windows import Window
+
+POINTS = 2**14
+BLUR = 0.7
+"""In lattice steps: keeps noise and fine texture from counting as edges."""
+TOLL = 2.0
+"""The cost of a step over ground that looks like another class. An edge costs its height in standard deviations."""
+STEP = 0.005
+"""The cost of any step, which decides where nothing else does."""
+SHARPNESS = 10.0
+"""A class that is twice as far away is 2 ** SHARPNESS times less likely."""
+CAP = 40.0
+SWEEPS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """A scene at the points of a lattice, for paths to cross."""
+
+    lattice: Lattice
+    values: Floats
+    present: Floats
+    """1 where a point is usable, else 0."""
+    steps: tuple[float, ...]
+    """The physical distance between points along each axis, relative to the shortest."""
+    painted: tuple[NDArray[np.intp], ...]
+    """For each painted pixel, the index of its class and then those of its nearest point."""
+
+    @classmethod
+    def of(cls, scene: Scene, units: Units, class_ids: tuple[int, ...]) -> Terrain:
+        if (units, class_ids) not in scene.memo:
+            lattice = Lattice.over(scene, POINTS)
+            mask = None if scene.mask is None else np.ascontiguousarray(scene.mask[lattice.region])
+            image = np.ascontiguousarray(scene.image[(slice(None), *lattice.region)])
+            coarse = Scene(image, lattice.shape, mask, spacing=tuple(np.multiply(scene.spacing or 1, lattice.steps)))
+            tile, (where, ids) = read_tile(coarse, units), scene.strokes
+            painted = np.searchsorted(class_ids, ids), *lattice.nearest(where)
+            terrain = cls(lattice, tile.values, tile.valid.astype(np.float32), coarse.anisotropy(), painted)
+            scene.memo[units, class_ids] = terrain
+        return scene.memo[units, class_ids]
+
+    def blurred(self, planes: Floats) -> Floats:
+        sums = Window.gaussian(BLUR, self.steps).smooth(np.concatenate([planes * self.present, self.present[None]]))
+        return sums[:-1] / np.maximum(sums[-1], f32(1e-6))
+
+    def marked(self, classes: int, pixels: Booleans | slice = slice(None)) -> Booleans:
+        """(K, ...): the points at which each class has one of these painted pixels."""
+        marks = np.zeros((classes, *self.lattice.shape), bool)
+        marks[tuple(index[pixels] for index in self.painted)] = True
+        return marks
+
+    def _padded(self, planes: NDArray, value: float) -> NDArray:
+        """A border that no path enters lets one offset stand for a neighbour everywhere."""
+        return np.pad(planes, [(0, 0), *((int(n > 1),) * 2 for n in self.lattice.shape)], constant_values=value)
+
+    @cached_property
+    def _graph(self) -> tuple[Floats, NDArray[np.intp], Floats]:
+        """The height of the edges, the offset and the length of each move to a later neighbour."""
+        colours = self.blurred(self.values)
+        colours = self._padded(colours / f32(np.sqrt(rows(colours).var(axis=1).mean()) + 1e-6), 0)
+        moves = np.array(list(itertools.product(*((-1, 0, 1) if n > 1 else (0,) for n in self.lattice.shape))))
+        moves = moves[len(moves) // 2 + 1 :]
+        offsets = moves @ (colours[0, 0].size, colours.shape[3], 1)
+        lengths = np.linalg.norm(moves * np.where(np.isinf(self.steps), 0, self.steps), axis=1).astype(np.float32)
+        edges, colours = np.zeros((len(moves), colours[0].size), np.float32), rows(colours)
+        for edge, offset in zip(edges, offsets, strict=True):
+            np.sqrt(np.square(colours[:, offset:] - colours[:, :-offset]).sum(axis=0), out=edge[offset:])
+        return edges, offsets, lengths
+
+    def distances(self, sources: Booleans, tolls: Floats) -> Floats:
+        """(K, ...): the cost of the cheapest path from each plane's sources, in edges crossed and tolls paid."""
+        costs = self._padded(np.where(sources, f32(0), f32(1e9)), 1e9)
+        for cost, toll in zip(rows(costs), rows(self._padded(tolls, 1e9)), strict=True):
+            _relax(cost, toll, *self._graph)
+        return costs[(..., *(slice(1, -1) if n > 1 else slice(None) for n in self.lattice.shape))]
+
+
+@kernel
+def _relax(cost: Floats, toll: Floats, edges: Floats, offsets: NDArray[np.intp], lengths: Floats) -> None:
+    """Raster sweeps, forwards and backwards. `edges[m, n]` lies between the points n - offsets[m] and n."""
+    first = offsets[-1] if len(offsets) else 0
+    for sweep in range(2 * SWEEPS):
+        way = 1 if sweep % 2 == 0 else -1
+        for i in range(first, len(cost) - first):
+            n = i if way > 0 else len(cost) - 1 - i
+            best = cost[n]
+            for m in range(len(offsets) - 1, -1, -1):
+                other = n - way * offsets[m]
+                through = cost[other] + (edges[m, max(n, other)] + HALF * lengths[m] * (toll[n] + toll[other]))
+                best = through if through < best else best
+            cost[n] = best
+
+
+def nearness(terrain: Terrain, looks: Floats) -> Floats:
+    """Weights of evidence for the classes whose strokes are nearest, given the weights of their appearance.
+
+    A path pays for the edges that it crosses, and for ground that clearly looks like another class.
+    """
+    beliefs = looks.copy()
+    normalise(beliefs)
+    doubt = 1 - beliefs
+    distances = terrain.distances(terrain.marked(len(looks)), f32(STEP) + f32(TOLL) * doubt * doubt * doubt)
+    return support(f32(-SHARPNESS) * np.log1p(distances), CAP, np.ones_like(terrain.present))
+
+
+def corrections(terrain: Terrain, classes: int, contradicted: Booleans) -> Floats | None:
+    """Weights of evidence around the strokes that put the appearance right, if there are any.
+
+    `contradicted` marks the painted pixels that look like another class. A stroke that mostly consists of them
+    reaches about as far as it is long, and stops at edges. One that has merely slipped over a border does not count.
+    """
+    if not contradicted.any():
+        return None
+    from scipy import ndimage
+
+    touching = np.zeros((3, 3, 3, 3), bool)
+    touching[1] = True  # in space, not across classes
+    strokes, _ = ndimage.label(terrain.marked(classes), touching)
+    of_pixel = strokes[terrain.painted]
+    correcting = 2 * np.bincount(of_pixel, contradicted) > np.bincount(of_pixel)
+    lengths = np.zeros(classes, np.float32)
+    for (plane, *box), chosen in zip(ndimage.find_objects(strokes), correcting[1:], strict=True):
+        spans = [(s.stop - s.start - 1) * step for s, step in zip(box, terrain.steps, strict=True) if step < np.inf]
+        lengths[plane] = np.maximum(lengths[plane], chosen * np.linalg.norm(spans))
+    if not lengths.any():
+        return None
+    tolls = np.ones_like(terrain.present) / np.maximum(lengths, f32(1e-3))[:, None, None, None]
+    sources = terrain.marked(classes, contradicted & correcting[of_pixel] & (lengths[terrain.painted[0]] > 0))
+    return f32(CAP) * (1 - terrain.distances(sources, tolls.astype(np.float32))).clip(0)
