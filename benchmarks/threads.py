@@ -1,0 +1,39 @@
+"""One thread against two."""
+
+from functools import partial
+
+import numpy as np
+
+import napari_evidence as ne
+from napari_evidence.core.simulation import shape_stack
+
+from . import inputs
+from .measure import Call, milliseconds
+
+COLUMNS = ("Job", "One thread", "Two threads", "Times faster", "Same labels")
+
+
+def jobs(cases):
+    def shapes():
+        images, _, prior = shape_stack(100)
+        return Call(ne.shape_em, images, prior=prior, channel_axis=-1)
+
+    calls = {
+        "evidential_em, 4096²": lambda: Call(ne.evidential_em, inputs.blobs((4096, 4096))[0]),
+        "evidential_em, 208³, 3 classes": lambda: Call(
+            ne.evidential_em, inputs.blobs((208,) * 3, classes=3)[0], classes=3
+        ),
+        "gaussian_mixture, 2048² colour": lambda: Call(
+            ne.gaussian_mixture, inputs.blobs((2048, 2048), channels=3)[0], channel_axis=-1
+        ),
+        "shape_em, 100 images": shapes,
+        "detect_change, 4096²": lambda: Call(ne.detect_change, *inputs.radar_pair(4096)[:2]),
+    }
+    return {name: partial(_rows, prepare) for name, prepare in calls.items()}
+
+
+def _rows(prepare):
+    call = prepare()
+    one, two = call.measure(threads=1), call.measure(threads=2)
+    same = "yes" if np.array_equal(one.labels, two.labels) else "NO"
+    yield milliseconds(one.seconds), milliseconds(two.seconds), f"{one.seconds / two.seconds:.2f}", same
