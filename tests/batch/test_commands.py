@@ -53,6 +53,13 @@ def test_seeds_mask_and_truth_by_pattern(command, horse, table):
     assert float(table()[0]["accuracy"]) == pytest.approx(accuracy)
 
 
+def test_an_ambiguous_truth_names_the_flag_that_settles_it(command, images):
+    tifffile.imwrite("truth.tif", images["a"] // 64)
+    assert "--truth-is objects" in command("segment in/a.tif -o out --truth truth.tif", status=1)
+    assert not Path("out/a_labels.tif").exists()
+    assert "Mean accuracy" in command("segment in/a.tif -o out --truth truth.tif --truth-is objects")
+
+
 def test_class_prior(command, horse):
     image, truth = horse()
     prior = np.where([truth == 1, truth == 2], np.float32(0.8), np.float32(0.2))

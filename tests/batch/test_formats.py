@@ -165,7 +165,7 @@ def test_nifti_keeps_its_affine(command, shape):
     affine = np.array([[0, -2, 0, 10], [1, 0, 0, -4], [0, 0, 3, 7], [0, 0, 0, 1.0]])
     source = nibabel.Nifti1Image(RNG.normal(size=shape) + 9 * (np.indices(shape)[0] > 9), affine, dtype=np.int16)
     source.to_filename("a.nii.gz")
-    command("segment a.nii.gz -o out --maps mass")
+    command("segment a.nii.gz -o out --maps mass --variant published")
     labels, mass = nibabel.load("out/a_labels.nii.gz"), nibabel.load("out/a_mass.nii.gz")
     np.testing.assert_array_equal(labels.affine, affine)
     np.testing.assert_array_equal(labels.get_fdata(), 1 + (np.indices(shape)[0] > 9))

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from .display import Display
-from .flags import GUIDES, OPTIONS, PATTERN, make_plan, with_flags
+from .flags import GUIDES, OPTIONS, PATTERN, in_flags, make_plan, with_flags
 from .records import package_version
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -110,5 +110,5 @@ def _explaining() -> Iterator[Display]:
     try:
         yield display
     except (ValueError, TypeError, OSError) as error:
-        display.complain(f"Error: {error}")
+        display.complain(f"Error: {in_flags(str(error))}")
         raise typer.Exit(2) from error

@@ -1,6 +1,7 @@
 """The flags of the commands. Those for a method's options are derived from where the options are declared."""
 
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -82,7 +83,7 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
     options = {name: value for name, value in given.items() if name not in COMMON}
     patterns = {role: str(path) for role, path in (patterns | _only(given, "seeds", "mask", "truth")).items() if path}
     model, axes = given.get("model"), given.get("axes", "").lower()
-    for name, value in options.items():
+    for name in options:
         if name not in METHODS[method].options:
             raise _refusal(name, f"is not an option of the method {method}")
         if model and name not in ("sensitivity", "background"):
@@ -129,6 +130,13 @@ def _numbers(given: dict[str, Any], name: str, kind: type) -> tuple[Any, ...] | 
     if min(numbers) < 0:
         raise _refusal(name, f"takes numbers from 0 up, with commas between them; got {given[name]!r}")
     return numbers
+
+
+def in_flags(message: str) -> str:
+    """Turn the keywords that a function's message suggests, such as truth_is='objects', into flags."""
+    names = [*COMMON, *(name for method in METHODS.values() for name in method.options)]
+    keyword = rf"(?<=\s)({'|'.join(names)})='?([\w-]+)'?"
+    return re.sub(keyword, lambda found: f"{_dashed(found[1])} {found[2]}".removesuffix(" True"), message)
 
 
 def _dashed(name: str) -> str:

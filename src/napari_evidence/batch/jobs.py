@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from ..core.result import Result
 from ..core.steps import Steps, drain
-from .loading import load, naming
+from .flags import in_flags
+from .loading import load
 from .outputs import Found, output_names, write_outputs
 from .plan import METHODS, Item, Plan
 from .records import OverwriteError, fingerprint, input_record, package_version
+
+UNSETTLED = "The fit had not settled when it reached --max-iterations."
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ def failure(item: Item, error: Exception) -> Outcome:
     if isinstance(error, MemoryError):
         return Outcome(item, "failed", "there is not enough memory; save it as OME-Zarr, which is read in blocks")
     plain = isinstance(error, ValueError | TypeError | OSError)
-    why = str(error) if plain else f"{type(error).__name__}: {error}"
+    why = in_flags(str(error)) if plain else f"{type(error).__name__}: {error}"
     return Outcome(item, "kept" if isinstance(error, OverwriteError) else "failed", why)
 
 
@@ -60,32 +62,28 @@ def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable
             return Outcome(item, "large")
         arguments = loaded.arguments()
         if plan.model:
-            result = read_model(plan.model).apply(*loaded.images, **arguments, **applying_options(plan))
+            result = planned_model(plan).apply(*loaded.images, **arguments, **({"adapt": True} if plan.adapt else {}))
         else:
             result = watch(METHODS[plan.method].steps(*loaded.images, **arguments, **plan.options))
-        found = whole_result(result)
-        if "background" in plan.options:
-            found = replace(found, background=plan.options["background"])
-        write_outputs(loaded, found, plan, input_record(plan.folder, item.name), key)
+        write_outputs(loaded, whole_result(result), plan, input_record(plan.folder, item.name), key)
     except Exception as error:  # Decoders raise all kinds, and the other inputs must still be done.
         return failure(item, error)
     return Outcome(item, "done")
 
 
-def read_model(path: Path) -> Any:
+def planned_model(plan: Plan) -> Any:
+    """The saved model, with the two options that need no new fit."""
     from ..methods.loading import load_model
 
-    with naming("model", path):
-        return load_model(path)
-
-
-def applying_options(plan: Plan) -> dict[str, Any]:
-    given = {"sensitivity": plan.options.get("sensitivity"), "adapt": plan.adapt or None}
-    return {name: value for name, value in given.items() if value is not None}
+    assert plan.model
+    model = load_model(plan.model)
+    if "background" in plan.options:
+        model = replace(model, background=plan.options["background"])
+    return model.with_sensitivity(plan.options["sensitivity"]) if "sensitivity" in plan.options else model
 
 
 def whole_result(result: Result) -> Found:
-    unsettled = () if result.converged else ("The fit had not settled when it reached --max-iterations.",)
+    unsettled = () if result.converged else (UNSETTLED,)
     return Found(
         partial(getattr, result), result.map_names, result.background, result.summary, (*result.notes, *unsettled)
     )

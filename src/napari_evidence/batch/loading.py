@@ -1,5 +1,6 @@
 """One input with the files that go with it, read and ready to hand to a method."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -43,7 +44,7 @@ def load(item: Item, plan: Plan) -> Loaded:
             elif role == "class_prior":
                 sources[role] = _read_class_prior(path, picture)
             elif role != "prior":  # The shape's prior belongs to the whole stack.
-                sources[role] = read_ids(path, picture)
+                sources[role] = read_ids(path, picture, math.nan if role == "truth" else 0)
     if "mask" in sources:
         sources["mask"] = sources["mask"] > 0
     truth = sources.pop("truth", None)

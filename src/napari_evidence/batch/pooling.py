@@ -12,7 +12,7 @@ import numpy as np
 from ..core.result import Result
 from ..core.steps import Steps
 from .atomic import scratch_beside
-from .jobs import Outcome, failure, is_done, key_of, read_model, whole_result
+from .jobs import UNSETTLED, Outcome, failure, is_done, key_of, planned_model, whole_result
 from .loading import Loaded, load, naming, pooled_arguments, separate_images
 from .outputs import Found, write_outputs
 from .plan import METHODS, Item, Layout, Plan
@@ -51,8 +51,8 @@ def fit_pooled_model(items: list[Item], plan: Plan, watch: Watch, say: Callable[
         dates = ([frame.images[date] for frame in frames] for date in range(len(frames[0].images)))
         steps = METHODS[plan.method].steps(*dates, **pooled_arguments(frames), batch_axis=0, **options)
     result = watch(steps)
-    for note in whole_result(result).notes[-1:] if not result.converged else ():
-        say(note)
+    if not result.converged:
+        say(UNSETTLED)
     _save_model(result.model, plan.save_model, plan.overwrite)
     return replace(plan, model=plan.save_model)
 
@@ -124,7 +124,7 @@ def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[Outco
 def _fit_shape(frames: list[Loaded], plan: Plan, watch: Watch) -> Result:
     images, arguments = [frame.images[0] for frame in frames], pooled_arguments(frames)
     if plan.model:
-        return read_model(plan.model).apply(images, **arguments)
+        return planned_model(plan).apply(images, **arguments)
     if path := frames[0].item.companions.get("prior"):
         with naming("prior", path):
             prior = read_image(path, Layout())
@@ -169,7 +169,6 @@ def _part_of(result: Result, summary: Callable[[], list[dict[str, Any]]], positi
 
 def _try_loading(item: Item, plan: Plan) -> Loaded | Outcome:
     try:
-        key_of(item, plan)
         return load(item, plan)
     except Exception as error:  # As in segment_item.
         return failure(item, error)

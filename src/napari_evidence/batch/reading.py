@@ -29,15 +29,17 @@ def read_image(path: Path, layout: Layout) -> Picture:
     return _hide_nodata(picture)
 
 
-def read_ids(path: Path, image: Picture) -> Any:
-    """Seeds, a mask or truth, arranged like the labels of the image. Palettes give their indices."""
+def read_ids(path: Path, image: Picture, missing: float = 0) -> Any:
+    """Seeds, a mask or truth, arranged like the labels of the image. Nodata becomes `missing`."""
     ids = _without_single_axes(_open(path, None, as_ids=True))
     check_same_place(ids, image)
     if "c" in ids.axes and ids.data.shape != image.label_shape:
         ids = _one_colour(ids)
     data = ids.data
-    if ids.nodata is not None:
-        data = np.where(np.isnan(data) | (data == ids.nodata), data.dtype.type(0), data)
+    if ids.nodata:  # A nodata value of 0 is how GIS programs make the background transparent.
+        data = np.where(data == ids.nodata, missing, data)
+    if data.dtype.kind == "f":
+        data = np.where(np.isnan(data), missing, data)
     spatial_shape = tuple(image.length(axis) for axis in image.label_axes if axis != "t")
     if set(ids.axes) <= set(image.label_axes):
         data, _ = in_order(data, ids.axes, image.label_axes)
@@ -61,7 +63,9 @@ def _open(path: Path, series: int | None, as_ids: bool) -> Picture:
         raise ValueError("there is no such file")
     if path.is_file() and not path.stat().st_size:
         raise ValueError("the file is empty; copy or export it again")
-    return module_for(path).read(path, series, as_ids)
+    picture = module_for(path).read(path, series, as_ids)
+    calibrated = picture.unit or set(picture.spacing.values()) != {1}
+    return picture if calibrated else replace(picture, spacing={})
 
 
 def _name_axes(picture: Picture, layout: Layout) -> Picture:

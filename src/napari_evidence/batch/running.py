@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .display import Display
 from .inputs import find_items
-from .jobs import Outcome, failure, read_model, segment_item
+from .jobs import Outcome, failure, planned_model, segment_item
 from .plan import Item, Plan
 from .pooling import fit_pooled_model, segment_stack
 from .records import input_record
@@ -50,8 +50,7 @@ def run(paths: Sequence[Path], plan: Plan, display: Display) -> bool:
 
 
 def _check_model(plan: Plan) -> None:
-    assert plan.model
-    kind = read_model(plan.model).kind
+    kind = planned_model(plan).kind
     command = next((name for name in ("shape", "change") if name in kind), "segment")
     if kind != "per-image" and command != (plan.method if plan.method in ("shape", "change") else "segment"):
         raise ValueError(f"{plan.model} holds a {kind} model; use it with `napari-evidence {command}`.")
