@@ -51,7 +51,7 @@ def after_the_fit(image, name):
 def writing_or_reading(image, suffix, read):
     import tifffile
 
-    from napari_evidence.batch.picture import Layout
+    from napari_evidence.batch.plan import Layout
     from napari_evidence.batch.pyramid import write_pyramid
     from napari_evidence.batch.reading import read_image
 

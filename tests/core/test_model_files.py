@@ -155,7 +155,7 @@ def assert_refused_or_usable(path, edited):
 
 @pytest.mark.parametrize("name", METHODS)
 @pytest.mark.parametrize(
-    "value", [None, True, -1, 0, 10**9, 1e300, float("nan"), float("inf"), "text", [], [1], {}], ids=repr
+    "value", [None, True, -1, 0, 10**15, 1e300, float("nan"), float("inf"), "text", [], [1], {}], ids=repr
 )
 def test_any_edited_field_is_refused_or_usable(folder, name, value):
     header, arrays = unpack(folder / name)
