@@ -122,7 +122,7 @@ def hands():
 
 @pytest.mark.parametrize("held", [2**30, 0])
 def test_shape_equals_the_function(command, hands, held, monkeypatch):
-    monkeypatch.setattr("napari_evidence.batch.pooling.POOL_BYTES", held)
+    monkeypatch.setattr("napari_evidence.batch.stacks.POOL_BYTES", held)
     images, truth, prior = hands
     line = "shape hands -o out --prior hands/model_init.png --truth hands/{name}_seg.png --maps probability"
     printed = command(line)
@@ -144,6 +144,16 @@ def test_shape_from_one_stack_and_from_its_saved_model(command, hands):
     command("shape hands/hand_02.png -o out --model shape.npz")
     np.testing.assert_array_equal(labels("hand_02"), expected.model.apply(hands[0][2:3], channel_axis=-1).labels[0])
     assert "napari-evidence shape" in command("segment stack.tif -o other --model shape.npz", status=2)
+
+
+def test_shape_takes_files_of_other_sizes_and_reports_odd_ones(command, hands, table):
+    Path("in").mkdir()
+    for name, image, dots in zip("abc", (hands[0][0], hands[0][1][4:], hands[0][2]), (1, 2, 4), strict=True):
+        tifffile.imwrite(f"in/{name}.tif", image, resolution=(dots, dots), resolutionunit="centimeter")
+    tifffile.imwrite("in/grey.tif", hands[0][3][..., 0])
+    assert "grey.tif: its axes or channels differ" in command("shape in -o out --maps probability", status=1)
+    assert labels("b", "probability").shape == (2, 60, 64)
+    assert [int(row["pixels"]) / float(row["size"]) for row in table()[:6:2]] == [1, 4, 16]
 
 
 def test_change_equals_the_function(command):

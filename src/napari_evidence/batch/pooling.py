@@ -1,27 +1,21 @@
-"""Fits that see several inputs at once: a pooled model to save, and the shape of a stack."""
+"""Fits that see several inputs at once."""
 
-import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..core.result import Result
 from ..core.steps import Steps
 from .atomic import scratch_beside
-from .jobs import UNSETTLED, Outcome, failure, is_done, key_of, planned_model, whole_result
-from .loading import Loaded, load, naming, pooled_arguments, separate_images
-from .outputs import Found, write_outputs
-from .plan import METHODS, Item, Layout, Plan
-from .reading import read_image
-from .records import OverwriteError, Record, digest_of, fingerprint, input_record
+from .jobs import UNSETTLED, Outcome, failure
+from .loading import Loaded, load, pooled_arguments, separate_images
+from .plan import METHODS, Item, Plan
+from .records import OverwriteError, fingerprint
 
 POOL_BYTES = 2**30
 """The most pixel data that a fit holds in memory."""
-PRIOR = "shape_prior.tif"
 Watch = Callable[[Steps], Result]
 
 
@@ -35,14 +29,14 @@ def fit_pooled_model(items: list[Item], plan: Plan, watch: Watch, say: Callable[
         if held > POOL_BYTES:
             say(f"The model is fitted on {len(pool)} of the {len(items)} inputs, which fill its share of memory.")
             break
-        loaded = _try_loading(items[index], plan)
+        loaded = try_loading(items[index], plan)
         if isinstance(loaded, Loaded):
             pool.append(loaded)
             held += 0 if loaded.picture.is_lazy else sum(image.nbytes for image in loaded.images)
     if not pool:
         raise ValueError(f"No input can be read. {items[0].path}: {getattr(loaded, 'why', '')}")
     order = {item.name: index for index, item in enumerate(items)}
-    pool = sorted(_alike(pool)[0], key=lambda loaded: order[loaded.item.name])
+    pool = sorted(alike(pool)[0], key=lambda loaded: order[loaded.item.name])
     options = plan.options | {"shared_model": True}
     if len(pool) == 1:
         steps = METHODS[plan.method].steps(*pool[0].images, **pool[0].arguments(), **options)
@@ -53,11 +47,11 @@ def fit_pooled_model(items: list[Item], plan: Plan, watch: Watch, say: Callable[
     result = watch(steps)
     if not result.converged:
         say(UNSETTLED)
-    _save_model(result.model, plan.save_model, plan.overwrite)
+    save_model(result.model, plan.save_model, plan.overwrite)
     return replace(plan, model=plan.save_model)
 
 
-def _save_model(model: Any, path: Path, overwrite: bool) -> None:
+def save_model(model: Any, path: Path, overwrite: bool) -> None:
     """A fit is repeatable, so a run that resumes finds its own model there."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with scratch_beside(path, "partial") as fitted:
@@ -67,131 +61,14 @@ def _save_model(model: Any, path: Path, overwrite: bool) -> None:
         fitted.replace(path)
 
 
-def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[Outcome]:
-    """Each result depends on every image, so all are made anew when one changes."""
-    plan = replace(plan, layout=replace(plan.layout, is_stack=len(items) == 1))
-    stack, keys, held = [], {}, 0
-    for item in items:
-        loaded = _try_loading(item, plan)
-        if isinstance(loaded, Outcome):
-            yield loaded
-            continue
-        keys[item.name] = key_of(item, plan)
-        held += loaded.picture.data.nbytes
-        stack.append(loaded if held <= POOL_BYTES else _read_when_needed(loaded, plan))
-    stack, odd = _alike(stack)
-    for loaded in odd:
-        yield Outcome(loaded.item, "failed", "its axes or channels differ from those of most other inputs")
-    together = None if plan.model else digest_of([keys[loaded.item.name] for loaded in stack])
-
-    waiting = set()
-    for loaded in stack:
-        keys[loaded.item.name]["stack"] = together
-        try:
-            if is_done(loaded.item, plan, keys[loaded.item.name]):
-                yield Outcome(loaded.item, "skipped")
-            else:
-                waiting.add(loaded.item.name)
-        except OverwriteError as error:
-            yield failure(loaded.item, error)
-    if not stack:
-        return
-    prior = Record(plan.folder, "shape")
-    prior_done = bool(plan.model) or prior.is_done(together, [PRIOR], plan.overwrite)
-    if prior_done and not waiting and not plan.save_model:
-        return
-
-    frames = [frame for loaded in stack for frame in separate_images(loaded)]
-    result = _fit_shape(frames, plan, watch)
-    if plan.save_model:
-        _save_model(result.model, plan.save_model, plan.overwrite)
-    if not prior_done:
-        prior.claim([PRIOR])
-        _write_prior(plan.folder / PRIOR, np.asarray(result.prior))
-        prior.finish(together, [PRIOR], {})
-    summary, first = functools.cache(result.summary), 0
-    for loaded in stack:
-        item, positions = loaded.item, range(first, first := first + loaded.picture.length("t"))
-        if item.name in waiting:
-            try:
-                found = _part_of(result, summary, positions, loaded)
-                write_outputs(loaded, found, plan, input_record(plan.folder, item.name), keys[item.name])
-                yield Outcome(item, "done")
-            except Exception as error:  # As in segment_item.
-                yield failure(item, error)
-
-
-def _fit_shape(frames: list[Loaded], plan: Plan, watch: Watch) -> Result:
-    images, arguments = [frame.images[0] for frame in frames], pooled_arguments(frames)
-    if plan.model:
-        return planned_model(plan).apply(images, **arguments)
-    if path := frames[0].item.companions.get("prior"):
-        with naming("prior", path):
-            prior = read_image(path, Layout())
-            arguments["prior"] = prior.data.mean(axis=prior.position("c")) if "c" in prior.axes else prior.data
-    return watch(METHODS["shape"].steps(images, **arguments, **plan.options))
-
-
-def _write_prior(path: Path, prior: np.ndarray) -> None:
-    from .formats import tiff
-    from .picture import Picture
-
-    axes = "zyx"[-prior.ndim :]
-    tiff.write(path, prior.astype(np.float32), axes, Picture(prior, axes))
-
-
-def _part_of(result: Result, summary: Callable[[], list[dict[str, Any]]], positions: range, loaded: Loaded) -> Found:
-    """The share of a stack's result that belongs to one file."""
-    axes = loaded.picture.label_axes
-    space = len(axes.replace("t", ""))
-
-    def read(name: str) -> Any:
-        maps = getattr(result, name)
-        parts = [maps[i] if isinstance(maps, list) else maps[..., i, *[slice(None)] * space] for i in positions]
-        return np.stack(parts, axes.index("t") - len(axes)) if "t" in axes else parts[0]
-
-    rows = [
-        row | {"item": row["item"] - positions.start, "fit": float(result.fit[row["item"]])}
-        for row in summary()
-        if row["item"] in positions
-    ]
-    rows = rows if "t" in axes else [{name: row[name] for name in row if name != "item"} for row in rows]
-    own = tuple(f"Image {position}: " for position in positions)
-    notes = tuple(
-        note.partition(": ")[2] if note.startswith(own) and "t" not in axes else note
-        for note in whole_result(result).notes
-        if note.startswith(own) or not note.startswith("Image ")
-    )
-    return Found(
-        read, tuple(name for name in result.map_names if name != "prior"), result.background, lambda: rows, notes
-    )
-
-
-def _try_loading(item: Item, plan: Plan) -> Loaded | Outcome:
+def try_loading(item: Item, plan: Plan) -> Loaded | Outcome:
     try:
         return load(item, plan)
     except Exception as error:  # As in segment_item.
         return failure(item, error)
 
 
-def _read_when_needed(loaded: Loaded, plan: Plan) -> Loaded:
-    """Let go of the pixels, and read the file again whenever they are asked for."""
-    import dask
-    import dask.array as da
-
-    if loaded.picture.is_lazy:
-        return loaded
-    again = dask.delayed(load)(dask.delayed(loaded.item, traverse=False), dask.delayed(plan, traverse=False))
-
-    def like(array: Any, delayed: Any) -> Any:
-        return None if array is None else da.from_delayed(delayed, array.shape, array.dtype)
-
-    data = like(loaded.picture.data, again.picture.data)
-    sources = {role: like(array, again.sources[role]) for role, array in loaded.sources.items()}
-    return Loaded(loaded.item, replace(loaded.picture, data=data), (data,), sources, like(loaded.truth, again.truth))
-
-
-def _alike(pool: Iterable[Loaded]) -> tuple[list[Loaded], list[Loaded]]:
+def alike(pool: Iterable[Loaded]) -> tuple[list[Loaded], list[Loaded]]:
     """The inputs with the commonest number of spatial axes and of channels, and the others."""
     kinds = [(loaded, (len(loaded.picture.label_axes.replace("t", "")), loaded.picture.length("c"))) for loaded in pool]
     commonest = Counter(kind for _, kind in kinds).most_common(1)

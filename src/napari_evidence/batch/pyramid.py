@@ -84,7 +84,7 @@ def store_blocks(blocks: da.Array, stored: Any) -> None:
     da.store(blocks.rechunk(tuple(aligned)), stored, lock=False)
 
 
-def computed_once(blocks: da.Array, scratch: Path) -> da.Array:
+def computed_once(blocks: Any, scratch: Path) -> da.Array:
     """The same array, read from disk from now on."""
     stored = zarr.create_array(scratch.absolute(), shape=blocks.shape, dtype=blocks.dtype, chunks=blocks.chunksize)
     store_blocks(blocks, stored)

@@ -12,9 +12,10 @@ from .display import Display
 from .inputs import find_items
 from .jobs import Outcome, failure, planned_model, segment_item
 from .plan import Item, Plan
-from .pooling import fit_pooled_model, segment_stack
+from .pooling import fit_pooled_model
 from .records import input_record
 from .reports import SUMMARY, check_reports_are_free, write_reports
+from .stacks import segment_stack
 
 FILES_AT_ONCE = 2
 """One is read or written while the other is segmented, which itself uses every core."""

@@ -1,0 +1,146 @@
+"""The shape command, whose inputs are fitted together and written one by one."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.result import Result
+from .jobs import Outcome, failure, is_done, key_of, planned_model, whole_result
+from .loading import Loaded, load, naming, pooled_arguments, separate_images
+from .outputs import Found, write_outputs
+from .picture import Picture
+from .plan import METHODS, Item, Layout, Plan
+from .pooling import POOL_BYTES, Watch, alike, save_model, try_loading
+from .reading import read_image
+from .records import OverwriteError, Record, digest_of, input_record
+
+PRIOR = "shape_prior.tif"
+
+
+def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[Outcome]:
+    """Each result depends on every image, so all are made anew when one changes."""
+    plan = replace(plan, layout=replace(plan.layout, is_stack=len(items) == 1))
+    stack, keys, held = [], {}, 0
+    for item in items:
+        loaded = try_loading(item, plan)
+        if isinstance(loaded, Outcome):
+            yield loaded
+            continue
+        keys[item.name] = key_of(item, plan)
+        held += loaded.picture.data.nbytes
+        stack.append(loaded if held <= POOL_BYTES else _read_when_needed(loaded, plan))
+    stack, odd = alike(stack)
+    for loaded in odd:
+        yield Outcome(loaded.item, "failed", "its axes or channels differ from those of most other inputs")
+    together = None if plan.model else digest_of([keys[loaded.item.name] for loaded in stack])
+
+    waiting = set()
+    for loaded in stack:
+        keys[loaded.item.name]["stack"] = together
+        try:
+            if is_done(loaded.item, plan, keys[loaded.item.name]):
+                yield Outcome(loaded.item, "skipped")
+            else:
+                waiting.add(loaded.item.name)
+        except OverwriteError as error:
+            yield failure(loaded.item, error)
+    if not stack:
+        return
+    prior = Record(plan.folder, "shape")
+    prior_done = bool(plan.model) or prior.is_done(together, [PRIOR], plan.overwrite)
+    if prior_done and not waiting and not plan.save_model:
+        return
+
+    frames = [frame for loaded in stack for frame in separate_images(loaded)]
+    result = _fit_shape(frames, plan, watch)
+    if plan.save_model:
+        save_model(result.model, plan.save_model, plan.overwrite)
+    if not prior_done:
+        prior.claim([PRIOR])
+        _write_prior(plan.folder / PRIOR, np.asarray(result.prior))
+        prior.finish(together, [PRIOR], {})
+    summary, first = functools.cache(result.summary), 0
+    for loaded in stack:
+        item, positions = loaded.item, range(first, first := first + loaded.picture.length("t"))
+        if item.name in waiting:
+            try:
+                found = _part_of(result, summary, positions, loaded, _pixel(loaded) / _pixel(stack[0]))
+                write_outputs(loaded, found, plan, input_record(plan.folder, item.name), keys[item.name])
+                yield Outcome(item, "done")
+            except Exception as error:  # As in segment_item.
+                yield failure(item, error)
+
+
+def _fit_shape(frames: list[Loaded], plan: Plan, watch: Watch) -> Result:
+    images, arguments = [frame.images[0] for frame in frames], pooled_arguments(frames)
+    if plan.model:
+        return planned_model(plan).apply(images, **arguments)
+    if path := frames[0].item.companions.get("prior"):
+        with naming("prior", path):
+            prior = read_image(path, Layout())
+            arguments["prior"] = prior.data.mean(axis=prior.position("c")) if "c" in prior.axes else prior.data
+    return watch(METHODS["shape"].steps(images, **arguments, **plan.options))
+
+
+def _write_prior(path: Path, prior: np.ndarray) -> None:
+    from .formats import tiff
+
+    axes = "zyx"[-prior.ndim :]
+    tiff.write(path, prior.astype(np.float32), axes, Picture(prior, axes))
+
+
+def _pixel(loaded: Loaded) -> float:
+    return math.prod(loaded.picture.spacing_along(loaded.picture.axes) or ())
+
+
+def _part_of(
+    result: Result, summary: Callable[[], list[dict[str, Any]]], positions: range, loaded: Loaded, zoom: float
+) -> Found:
+    """One file's share of the result. The stack has one pixel size, and the file's own is `zoom` times that."""
+    axes = loaded.picture.label_axes
+    space = len(axes.replace("t", ""))
+
+    def read(name: str) -> Any:
+        maps = getattr(result, name)
+        parts = [maps[i] if isinstance(maps, list) else maps[..., i, *[slice(None)] * space] for i in positions]
+        return np.stack(parts, axes.index("t") - len(axes)) if "t" in axes else parts[0]
+
+    rows = [
+        row
+        | {"item": row["item"] - positions.start, "fit": float(result.fit[row["item"]])}
+        | {size: row[size] * zoom for size in ("size", "size_lower", "size_upper")}
+        for row in summary()
+        if row["item"] in positions
+    ]
+    rows = rows if "t" in axes else [{name: row[name] for name in row if name != "item"} for row in rows]
+    own = tuple(f"Image {position}: " for position in positions)
+    notes = tuple(
+        note.partition(": ")[2] if note.startswith(own) and "t" not in axes else note
+        for note in whole_result(result).notes
+        if note.startswith(own) or not note.startswith("Image ")
+    )
+    return Found(
+        read, tuple(name for name in result.map_names if name != "prior"), result.background, lambda: rows, notes
+    )
+
+
+def _read_when_needed(loaded: Loaded, plan: Plan) -> Loaded:
+    """Let go of the pixels, and read the file again whenever they are asked for."""
+    import dask
+    import dask.array as da
+
+    if loaded.picture.is_lazy:
+        return loaded
+    again = dask.delayed(load)(dask.delayed(loaded.item, traverse=False), dask.delayed(plan, traverse=False))
+
+    def like(array: Any, delayed: Any) -> Any:
+        return None if array is None else da.from_delayed(delayed, array.shape, array.dtype)
+
+    data = like(loaded.picture.data, again.picture.data)
+    sources = {role: like(array, again.sources[role]) for role, array in loaded.sources.items()}
+    return Loaded(loaded.item, replace(loaded.picture, data=data), (data,), sources, like(loaded.truth, again.truth))
