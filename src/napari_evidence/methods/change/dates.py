@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...core.sampling import NothingToSegmentError, sample_parts, usable
+from ...core.sampling import NothingToSegmentError, sample_parts, some_values, usable
 from ...core.scene import Batch, Scene, loaded, painted_ids, read_batch
 
 UNCHANGED, CHANGED = CLASS_IDS = (1, 2)
@@ -30,7 +31,30 @@ def _joined(before: Scene, after: Scene) -> Scene:
     masks = [date.mask for date in (before, after) if date.mask is not None]
     mask = masks[0] & masks[-1] if masks else None
     image = np.concatenate([before.image, after.image])  # lazy if either date is
-    return replace(before, image=image, mask=mask)
+    scene = replace(before, image=image, mask=mask)
+    scene.memo["padding", len(CLASS_IDS)] = None  # each date has its own, which `padded_dates` finds
+    return scene
+
+
+def padded_dates(scene: Scene) -> tuple[int, ...]:
+    """Which of the dates have a border of zeros from registration or from the end of a swath."""
+    edges = [
+        scene.image[(slice(None),) * axis + (end,)][:, :: 1 + rows // 256, :: 1 + columns // 256]
+        for axis in (1, 2, 3)
+        if scene.image.shape[axis] > 1
+        for rows, columns in [np.delete(scene.grid, axis - 1).tolist()]
+        for end in (0, -1)
+    ]
+    if not edges:
+        return ()
+    rim = np.asarray(np.concatenate([edge.reshape(scene.channels, -1) for edge in edges], axis=1))
+    inside = some_values(sample_of(scene), 2**12)
+    return tuple(date for date in (0, 1) if is_zero(rim, date).mean() > 0.15 and is_zero(inside, date).mean() < 0.6)
+
+
+def is_zero(values: NDArray, *dates: int) -> NDArray[np.bool_]:
+    """Where any of these dates is 0 in all of its channels."""
+    return (values.reshape(2, -1, *values.shape[1:])[list(dates)] == 0).all(axis=1).any(axis=0)
 
 
 def sample_of(scene: Scene) -> list[Scene]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core.compiled import Floats
-from ...core.sampling import some_values, spread
+from ...core.sampling import some_values, spread, usable
 from ...core.scene import Scene
 from ...core.threads import parallel_map
 from ...core.tiles import Tile, read_tile
 from ...core.windows import Window, halo_of
-from .dates import CLASS_IDS, sample_of
+from .dates import CLASS_IDS, is_zero, padded_dates, sample_of
 from .sensors import SENSORS, Alteration, LogRatio
 
 SMOOTHING = 1.0
@@ -27,6 +27,8 @@ class Comparison:
 
     sensor: LogRatio | Alteration
     window: Window
+    padded: tuple[int, ...]
+    """The dates in which 0 means that nothing was seen."""
     mode: np.float32
     sample: Floats
     """(N,) evidence from all over the scene."""
@@ -36,7 +38,9 @@ class Comparison:
     @classmethod
     def of(cls, scene: Scene, sensor_name: str) -> Comparison:
         if sensor_name not in scene.memo:
-            parts = sample_of(scene)
+            parts, padded = sample_of(scene), padded_dates(scene)
+            seen = [replace(part, mask=usable(part) & ~is_zero(part.image, *padded)) for part in parts if padded]
+            parts = [part for part in seen if usable(part).any()] or parts
             sensor = SENSORS[sensor_name].of(some_values(parts, SENSOR_PIXELS))
             window = Window.gaussian(SMOOTHING, scene.anisotropy())
 
@@ -48,19 +52,18 @@ class Comparison:
 
             every = (np.concatenate(values) for values in zip(*parallel_map(measure, parts), strict=True))
             sample, *painted = (values[spread(len(values), FIT_PIXELS)] for values in every)
-            mode = np.float32(densest_quarter(sample).mean())
-            scene.memo[sensor_name] = cls(sensor, window, mode, sample - mode, tuple(part - mode for part in painted))
+            mode = np.float32(sensor.calm_quarter(sample).mean())
+            strokes = tuple(values - mode for values in painted)
+            scene.memo[sensor_name] = cls(sensor, window, padded, mode, sample - mode, strokes)
         return scene.memo[sensor_name]
+
+    def seen(self, tile: Tile) -> Tile:
+        """The tile with its padding left out. Having no evidence, padding stays unchanged, in total ignorance."""
+        if not self.padded:
+            return tile
+        return replace(tile, valid=tile.valid & ~is_zero(tile.cut(tile.scene.image), *self.padded))
 
     def evidence(self, tile: Tile) -> Floats:
         evidence = self.sensor.evidence(tile, self.window)
         evidence -= self.mode
         return evidence
-
-
-def densest_quarter(values: Floats) -> Floats:
-    """The ends of the shortest interval that holds a quarter of the values. Unlike the median, it stays among the
-    unchanged pixels even if nearly half of the scene changed."""
-    ordered, count = np.sort(values), len(values) // 4
-    first = np.argmin(ordered[count:] - ordered[: len(ordered) - count])
-    return ordered[[first, first + count]]

@@ -21,7 +21,7 @@ from ...core.tiles import Tile, TileMap
 from ...core.windows import Window, halo_of
 from ..evidential.strokes_painted import keep_painted
 from .dates import CLASS_IDS, UNCHANGED, read_pair
-from .evidence import Comparison, densest_quarter
+from .evidence import Comparison
 from .sensors import SENSORS
 
 ALPHA = 0.5
@@ -29,7 +29,7 @@ NEIGHBOURS = 8
 ROUNDS = 4
 CAP = 8.0
 """The most weight that a pixel's own evidence has."""
-RARITY = 0.85
+RARITY = 0.9
 """The weight of the classes' shares. Below 1, because the neighbours say much the same again."""
 APART = 2.75
 """Change lies at least this many standard deviations from no change, so that noise is never cut in two."""
@@ -37,6 +37,7 @@ MIN_SPREAD = 0.01
 MIN_SHARE = 1e-5
 PAINTED_SHARE = 0.1
 """The strokes of a class weigh as much in the fit as this share of the scene."""
+PADDED = "A date has a border of zeros. Where it is 0 nothing can be compared, and the label is unchanged."
 
 
 class _OfPairs(ImageModel):
@@ -77,7 +78,7 @@ def of_pairs(model: ImageModel) -> ImageModel:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChangeModel(_OfPairs):
     kind = "change"
-    tolerance = 1e-3
+    tolerance = 7e-3
     sensor: str
     bands: int
     levels: Doubles
@@ -121,16 +122,19 @@ class ChangeModel(_OfPairs):
             return keep_painted(fusion(own, present), tile, CLASS_IDS)
 
         def weights(tile: Tile) -> Floats:
+            tile = comparison.seen(tile)
             return fused(tile, comparison.evidence(tile))
 
         def direction(tile: Tile) -> np.ndarray:
+            tile = comparison.seen(tile)
             evidence = comparison.evidence(tile)
             unchanged, changed = fused(tile, evidence)
             brighter = comparison.sensor.brightening(tile, comparison.window, evidence) > 0
             return (np.where(brighter, np.int8(1), np.int8(-1)) * ((changed > unchanged) & tile.valid))[None]
 
         directions = TileMap(direction, units, halo, 1, np.int8)
-        return LocalPass(weights, units, halo, Evidence(2), {"direction": lambda: directions.over(scene)[0]})
+        maps = {"direction": lambda: directions.over(scene)[0]}
+        return LocalPass(weights, units, halo, Evidence(2), maps, (PADDED,) if comparison.padded else ())
 
     def refit(self, scenes: Sequence[Scene]) -> Fitting:
         return fit(scenes, CLASS_IDS, sensor=self.sensor, alpha=self.alpha, sensitivity=self.sensitivity)
@@ -151,7 +155,7 @@ def fit(
     values, counts, barred = _training(comparisons)
     sides = np.array(SENSORS[sensor].sides)
     # A quarter of a Gaussian lies within 0.32 standard deviations of its mean.
-    spread = max(float(np.ptp(densest_quarter(np.concatenate([c.sample for c in comparisons])))) / 0.64, MIN_SPREAD)
+    spread = max(float(np.mean([np.ptp(c.sensor.calm_quarter(c.sample)) for c in comparisons])) / 0.64, MIN_SPREAD)
     levels, variances = np.r_[0, 0, 4 * sides] * spread, np.array([0.7, 2, 2, 2]) * spread**2
     shares = np.array([0.6, 0.3, 0.05, 0.05])
     while True:
@@ -159,8 +163,8 @@ def fit(
         posteriors -= barred
         normalise(posteriors, counts)
         moments = Moments.of(values, posteriors, levels[:, None])
-        shares, previous = np.maximum(moments.counts / moments.counts.sum(), MIN_SHARE), levels
-        levels = moments.means[:, 0]
+        previous = np.array([levels, np.sqrt(variances)])
+        levels, shares = moments.means[:, 0], np.maximum(moments.counts / moments.counts.sum(), MIN_SHARE)
         levels[:2] = np.average(levels[:2], weights=shares[:2])
         variances = moments.covariances()[:, 0, 0] + (moments.means[:, 0] - levels) ** 2 + MIN_SPREAD**2
         spread = max(float(np.sqrt(shares @ variances)), MIN_SPREAD)
@@ -179,7 +183,7 @@ def fit(
             alpha=float(alpha or ALPHA),
             sensitivity=float(sensitivity),
         )
-        yield Progress(np.abs(levels - previous) @ np.sqrt(shares) / spread, model)
+        yield Progress(np.abs([levels, np.sqrt(variances)] - previous).sum(axis=0) @ np.sqrt(shares) / spread, model)
 
 
 def _training(comparisons: Sequence[Comparison]) -> tuple[Floats, Floats, Floats]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from ...core.compiled import ONE, ZERO, Doubles, Floats, f32, kernel, log, rows
+from ...core.starts import principal_axis
 from ...core.tiles import Tile
 from ...core.units import Units
 from ...core.windows import Window
@@ -30,13 +32,23 @@ def local_mean(planes: Floats, tile: Tile, window: Window) -> Floats:
     return means
 
 
+def densest_quarter(values: NDArray) -> NDArray:
+    """The ends of the shortest interval that holds a quarter of the values.
+
+    Unlike the median, it stays among the unchanged pixels even if nearly half of the scene changed.
+    """
+    ordered, count = np.sort(values), len(values) // 4
+    first = np.argmin(ordered[count:] - ordered[: len(ordered) - count])
+    return ordered[[first, first + count]]
+
+
 @dataclass(frozen=True, eq=False)
 class LogRatio:
     """Radar. Speckle multiplies, so the log of the ratio is equally noisy in dark and bright places."""
 
     sides: ClassVar = (1, -1)
     """The side of the unchanged pixels on which each kind of change lies: increase and decrease."""
-    reach: ClassVar = 3.0
+    reach: ClassVar = 3.5
     """The width of the fusion, in pixels."""
     units: Units
 
@@ -48,7 +60,8 @@ class LogRatio:
                 "Radar amplitudes cannot be negative, and many of these are. Convert decibels with "
                 "10 ** (image / 20), or pass sensor='optical'."
             )
-        level = np.sqrt(values.clip(0)).mean(axis=1) ** 2  # of the roots, which a few bright targets cannot move
+        # The mean of the roots, which a few bright targets cannot move.
+        level = (np.sqrt(values.clip(0)).sum(axis=1) / np.maximum((values > 0).sum(axis=1), 1)) ** 2
         return cls(Units(np.zeros(len(values)), np.where(level > 0, level, 1) * HEADROOM))
 
     def evidence(self, tile: Tile, window: Window) -> Floats:
@@ -62,6 +75,10 @@ class LogRatio:
 
     def brightening(self, tile: Tile, window: Window, evidence: Floats) -> Floats:
         return evidence
+
+    def calm_quarter(self, evidence: Floats) -> NDArray:
+        """The ends of an interval that holds a quarter of the evidence, from the middle of the unchanged pixels."""
+        return densest_quarter(evidence)
 
 
 @kernel
@@ -93,8 +110,9 @@ class Alteration:
     def of(cls, values: Doubles) -> Alteration:
         """From (2 C, N) values. It trusts the half that agrees best, and then all that are consistent with those."""
         units = Units.of(values)
-        values = kept = units.convert(values)
-        for share in (0.5,) * 6 + (0.975,) * 3:
+        values = units.convert(values)
+        kept = values[:, _likely_unchanged(values)]
+        for share in (0.5,) * 4 + (0.975,) * 3:
             centre = kept.mean(axis=1, keepdims=True)
             covariance = (kept - centre) @ (kept - centre).T / kept.shape[1]
             variates = _mad_variates(covariance)
@@ -112,6 +130,19 @@ class Alteration:
     def brightening(self, tile: Tile, window: Window, evidence: Floats) -> Floats:
         difference = np.einsum("c,c...", self.brightness, tile.values) - self.brightness @ self.centre
         return local_mean(difference, tile, window)
+
+    def calm_quarter(self, evidence: Floats) -> NDArray:
+        return np.quantile(evidence, (0.25, 0.5))
+
+
+def _likely_unchanged(values: Doubles) -> NDArray[np.bool_]:
+    """The half of the pixels around the mode of what the dates leave unexplained in each other."""
+    dates = np.split(values - values.mean(axis=1, keepdims=True), 2)
+    ridge = RESOLUTION**2 * values.shape[1] * np.eye(len(values) // 2)
+    residuals = np.vstack([y - np.linalg.solve(x @ x.T + ridge, x @ y.T).T @ x for x, y in (dates, dates[::-1])])
+    along = principal_axis(residuals @ residuals.T) @ residuals
+    distances = np.abs(along - densest_quarter(along).mean())
+    return distances <= np.median(distances)
 
 
 def _mad_variates(covariance: Doubles) -> Doubles:

@@ -37,8 +37,8 @@ ROUNDS = 3
 LEANING = 4.0
 """The weight of evidence that a sensitivity of 1 gives to the foreground."""
 
-# Shares of a class's look-alikes that nearness would give to other classes.
-SOME_STRANDED, MOST_STRANDED = 0.25, 0.7
+MOST_STRANDED = 0.7
+"""If nearness would take this share of its look-alikes from a class, the class is many objects and not one."""
 # Shares of a class's painted pixels that an appearance gets wrong.
 UNMISTAKABLE, CLEAR, DISTINCT, RECOGNISED = 0.005, 0.05, 0.15, 0.45
 
@@ -144,7 +144,8 @@ def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | N
     colours, likelihood = next(iterations)
     painted = [scene for scene in scenes if scene.painted_ids]
     painted = [painted[i] for i in spread(len(painted), 8)]
-    stranded, border = _trial(colours, [Terrain.of(scene, units, class_ids) for scene in painted])
+    terrains = [Terrain.of(scene, units, class_ids) for scene in painted]
+    stranded, border = _trial(colours, terrains)
     confusion = palette.confusion(colours)
     model = StrokeModel(
         class_ids=class_ids,
@@ -157,10 +158,11 @@ def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | N
     )
 
     # The unseeded default learns from every pixel and follows shading, so it is better wherever it fits the strokes.
-    if units.channels == 1 or stranded > SOME_STRANDED or model.recurring:
+    if stranded > MOST_STRANDED or _plain(terrains[0]):
         history = _until_settled(robust.fit(scenes, class_ids, alpha=alpha, sensitivity=0.0))
-        names, error = _names(history[-1].model(), painted)
-        if error <= (RECOGNISED if stranded > MOST_STRANDED else np.clip(confusion, CLEAR, DISTINCT)):
+        names, error, corrected = _compared(history[-1].model(), painted, terrains)
+        allowed = RECOGNISED if stranded > MOST_STRANDED else np.clip(confusion, CLEAR, DISTINCT)
+        if error <= allowed and not (corrected and confusion < UNMISTAKABLE):
             yield from (replace(step, model=partial(model._around, step.model, names)) for step in history)
             return
 
@@ -184,6 +186,18 @@ def _trial(colours: Colours, terrains: Sequence[Terrain]) -> tuple[float, NDArra
     return float((stranded / np.maximum(alike, 1)).max()), border if border.any() else alike
 
 
+def _plain(terrain: Terrain) -> bool:
+    """Whether one level per class might do: the image is grey, or the nearest mean colour tells the strokes apart."""
+    if np.ptp(terrain.values, axis=0).max() < 1e-6:
+        return True
+    index, z, y, x = terrain.painted
+    colours = terrain.blurred(terrain.values)[:, z, y, x]
+    classes = np.unique(index)
+    means = np.array([colours[:, index == k].mean(axis=1) for k in classes])
+    nearest = classes[winners(means @ colours - np.square(means).sum(axis=1, keepdims=True) / 2)]
+    return all(np.mean(nearest[index == k] != k) <= CLEAR for k in classes)
+
+
 def _until_settled(fitting: Fitting) -> list[Progress]:
     history = []
     for progress in islice(fitting, 100):
@@ -193,14 +207,25 @@ def _until_settled(fitting: Fitting) -> list[Progress]:
     return history
 
 
-def _names(unseeded: ImageModel, scenes: Sequence[Scene]) -> tuple[tuple[int, ...], float]:
-    """The painted id of each of a model's classes, and the share of the painted pixels that the worst one misses."""
+def _compared(
+    unseeded: ImageModel, scenes: Sequence[Scene], terrains: Sequence[Terrain]
+) -> tuple[tuple[int, ...], float, bool]:
+    """A model against the strokes.
+
+    Gives the painted id of each of its classes, the share of its painted pixels that the worst class misses, and
+    whether a whole stroke says otherwise.
+    """
     ids = unseeded.class_ids
+    found = [classes_under_strokes(unseeded.local_pass(scene), scene) for scene in scenes]
     counts = np.zeros((len(ids), len(ids)))
-    for scene in scenes:
-        found = classes_under_strokes(unseeded.local_pass(scene), scene)
-        np.add.at(counts, (found, np.searchsorted(ids, scene.strokes[1])), 1)
+    for index, terrain in zip(found, terrains, strict=True):
+        np.add.at(counts, (index, terrain.painted[0]), 1)
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     owners = shares.argmax(axis=1)
-    error = 1 - shares.max(axis=1).min() if len(set(owners)) == len(ids) else 1
-    return tuple(ids[k] for k in owners), float(error)
+    if len(set(owners)) < len(ids):
+        return ids, 1.0, True
+    corrected = any(
+        corrections(terrain, len(ids), owners[index] != terrain.painted[0]) is not None
+        for index, terrain in zip(found, terrains, strict=True)
+    )
+    return tuple(ids[k] for k in owners), float(1 - shares.max(axis=1).min()), corrected

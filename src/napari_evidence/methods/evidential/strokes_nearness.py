@@ -83,6 +83,8 @@ class Terrain:
         edges, colours = np.zeros((len(moves), colours[0].size), np.float32), rows(colours)
         for edge, offset in zip(edges, offsets, strict=True):
             np.sqrt(np.square(colours[:, offset:] - colours[:, :-offset]).sum(axis=0), out=edge[offset:])
+            edge -= HALF * np.median(edge[::7])  # the grain that every step has
+        np.maximum(edges, 0, out=edges)
         return edges, offsets, lengths
 
     def distances(self, sources: Booleans, tolls: Floats) -> Floats:
@@ -116,7 +118,7 @@ def nearness(terrain: Terrain, looks: Floats) -> Floats:
     """
     beliefs = looks.copy()
     normalise(beliefs)
-    doubt = 1 - beliefs
+    doubt = 1 - beliefs / beliefs.max(axis=0)
     distances = terrain.distances(terrain.marked(len(looks)), f32(STEP) + f32(TOLL) * doubt * doubt * doubt)
     return support(f32(-SHARPNESS) * np.log1p(distances), CAP, np.ones_like(terrain.present))
 
@@ -142,6 +144,7 @@ def corrections(terrain: Terrain, classes: int, contradicted: Booleans) -> Float
         lengths[plane] = np.maximum(lengths[plane], chosen * np.linalg.norm(spans))
     if not lengths.any():
         return None
-    tolls = np.ones_like(terrain.present) / np.maximum(lengths, f32(1e-3))[:, None, None, None]
+    tolls = np.ones_like(terrain.present) / np.maximum(1.5 * lengths, f32(1e-3))[:, None, None, None]
     sources = terrain.marked(classes, contradicted & correcting[of_pixel] & (lengths[terrain.painted[0]] > 0))
-    return f32(CAP) * (1 - terrain.distances(sources, tolls.astype(np.float32))).clip(0)
+    reached = f32(CAP) * (1 - terrain.distances(sources, tolls.astype(np.float32))).clip(0)
+    return ndimage.maximum_filter(reached, (1, 3, 3, 3))  # blurred edges stop a path one point early

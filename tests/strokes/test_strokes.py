@@ -1,0 +1,187 @@
+"""What strokes mean to the robust variant."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from scenes import agreement, assert_sound, discs, dots, regions, render
+
+from napari_evidence import evidential_em, load_model
+
+RED, BLUE, GREEN, YELLOW = np.array([(200, 60, 60), (60, 70, 190), (70, 150, 70), (190, 190, 80)])
+
+
+def iou(found, wanted):
+    return (found & wanted).sum() / (found | wanted).sum()
+
+
+def photograph(noise=6):
+    """A red and blue object on green and yellow ground. A patch of the ground is as red as the object."""
+    shape = (120, 200)
+    thing, decoy = discs(shape, [(60, 60)], 32) == 2, discs(shape, [(40, 160)], 14) == 2
+    upper = (np.indices(shape)[0] < 60)[..., None]
+    image = np.where(thing[..., None], np.where(upper, RED, BLUE), np.where(upper, GREEN, YELLOW))
+    image[decoy] = RED
+    seeds = np.zeros(shape, np.uint8)
+    seeds[10:110, 10:13] = seeds[10:110, 125:128] = seeds[36:44, 158:161] = 1
+    seeds[35:85, 59:62] = 2
+    return np.random.default_rng(0).normal(image, noise), seeds, thing
+
+
+def field(noise=6):
+    """Thirty nuclei, with strokes across two of them and one on the background."""
+    truth = discs((200, 240), [(y, x) for y in range(20, 200, 40) for x in range(20, 240, 40)], 11)
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[19:22, 12:29] = seeds[59:62, 52:69] = 2
+    seeds[39:42, 5:100] = 1
+    return render(truth, noise), seeds, truth
+
+
+def test_nearness_tells_an_object_from_a_patch_of_its_own_colour():
+    image, seeds, thing = photograph()
+    result = evidential_em(image, seeds=seeds, channel_axis=-1)
+    assert_sound(result)
+    assert iou(result.labels == 2, thing) > 0.98
+    assert result.background == 1
+    by_colour_alone = result.model.apply(image, channel_axis=-1).labels
+    assert by_colour_alone[30, 160] == 2 != result.labels[30, 160]
+
+
+def test_identical_objects_take_the_ids_painted_on_them():
+    centres = [(40, 40), (40, 110)]
+    truth = discs((80, 150), centres, 22)
+    image, seeds = render(truth), np.zeros(truth.shape, np.uint16)
+    truth[:, 75:] += truth[:, 75:] == 2
+    seeds[5:8, 10:140], seeds[39:42, 30:50], seeds[39:42, 100:120] = 2, 7, 300
+    result = evidential_em(image, seeds=seeds)
+    assert result.class_ids == (2, 7, 300)
+    assert agreement(result.labels, np.array([0, 2, 7, 300])[truth]) > 0.99
+
+
+@pytest.mark.parametrize("noise", [6, 40])
+@pytest.mark.parametrize("ids", [(1, 2), (7, 2)])
+def test_three_strokes_segment_a_whole_field(noise, ids):
+    image, seeds, truth = field(noise)
+    result = evidential_em(image, seeds=np.array([0, *ids])[seeds])
+    assert result.background == ids[0]
+    assert iou(result.labels == ids[1], truth == 2) > iou(evidential_em(image).labels == 2, truth == 2) - 0.01
+
+
+def test_strokes_pick_one_colour_out_of_a_field_of_several():
+    _, seeds, truth = field()
+    odd = (np.indices(truth.shape) // 40).sum(axis=0) % 2 == 1
+    image = np.where((truth == 2)[..., None], np.where(odd[..., None], YELLOW, RED), 20)
+    seeds[19:22, 52:69] = 1
+    labels = evidential_em(np.random.default_rng(0).normal(image, 6), seeds=seeds, channel_axis=-1).labels
+    assert iou(labels == 2, (truth == 2) & ~odd) > 0.97
+
+
+def test_a_stroke_that_slips_over_the_border_does_not_spread():
+    image, seeds, truth = field()
+    seeds[19:22, 5:36] = 2
+    assert iou((evidential_em(image, seeds=seeds).labels == 2)[seeds == 0], (truth == 2)[seeds == 0]) > 0.99
+
+
+def test_painting_out_one_object_removes_it_and_keeps_the_rest():
+    image, seeds, truth = field()
+    seeds[139:142, 171:190] = 1
+    labels = evidential_em(image, seeds=seeds).labels
+    removed = discs(truth.shape, [(140, 180)], 11) == 2
+    assert (labels[removed] == 1).mean() > 0.9
+    assert agreement(labels[~removed], truth[~removed]) > 0.995
+
+
+@pytest.mark.parametrize("sensitivity", [-1, 1])
+def test_contradicting_strokes_keep_their_ids(sensitivity):
+    truth = regions()
+    seeds = dots(truth)
+    seeds[30:34, 10:70:2], seeds[30:34, 11:70:2] = 1, 2
+    result = evidential_em(render(truth), seeds=seeds, alpha=1, sensitivity=sensitivity)
+    assert_sound(result)
+    np.testing.assert_array_equal(result.labels[seeds > 0], seeds[seeds > 0])
+    assert result.uncertainty[seeds > 0].max() < 1e-6
+
+
+@pytest.mark.parametrize(("classes", "channels"), [(2, None), (2, 3), (4, None), (4, 3), (3, 12)])
+def test_one_painted_pixel_per_class_is_enough(classes, channels):
+    truth = regions((96, 96), classes, width=10)
+    image = render(truth, noise=3, channels=channels)
+    labels = evidential_em(image, seeds=dots(truth, 1), channel_axis=channels and -1).labels
+    assert agreement(labels, truth) > 0.97
+
+
+def test_strokes_on_one_slice_divide_a_volume():
+    balls = discs((24, 48, 90), [(12, 24, 22), (12, 24, 66)], 10)
+    truth = balls + (balls == 2) * (np.arange(90) > 45)
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[12, 3:5, 5:85], seeds[12, 23:25, 16:28], seeds[12, 23:25, 60:72] = 1, 2, 3
+    assert agreement(evidential_em(render(balls), seeds=seeds, spacing=(2, 1, 1)).labels, truth) > 0.995
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (1, 40), (40,), (2, 2, 2)])
+@pytest.mark.parametrize("slope", [0, 1])
+def test_tiny_and_constant_images(shape, slope):
+    seeds = np.zeros(shape, int)
+    seeds.flat[0], seeds.flat[-1] = 1, 2
+    result = evidential_em(slope * np.arange(seeds.size).reshape(shape), seeds=seeds)
+    assert_sound(result)
+    assert (result.labels.flat[0], result.labels.flat[-1]) == (1, 2)
+
+
+def test_left_out_pixels_harm_nothing_even_under_a_stroke():
+    image, seeds, thing = photograph()
+    image[50:54] = np.nan
+    mask = np.ones(thing.shape, bool)
+    mask[:, 100:110] = False
+    result = evidential_em(image, seeds=seeds, mask=mask, channel_axis=-1)
+    kept = mask & np.isfinite(image[..., 0])
+    assert_sound(result)
+    np.testing.assert_array_equal(result.labels > 0, kept)
+    assert iou(result.labels == 2, thing & kept) > 0.98
+
+
+def test_units_and_orientation_do_not_matter():
+    image, seeds, _ = photograph(noise=25)
+    labels = evidential_em(image, seeds=seeds, channel_axis=-1).labels
+    other = evidential_em(1e6 - 1e3 * image[::-1].T, seeds=seeds[::-1].T, channel_axis=0).labels
+    assert agreement(other.T[::-1], labels) > 0.995
+
+
+def test_sensitivity_and_a_prior_are_further_evidence():
+    image, seeds, thing = photograph(noise=70)
+    result = evidential_em(image, seeds=seeds, channel_axis=-1)
+    lean, full = (result.with_sensitivity(value).foreground for value in (-1, 1))
+    assert lean.sum() < result.foreground.sum() < full.sum()
+    assert not (lean & ~full).any()
+    informed = evidential_em(image, seeds=seeds, channel_axis=-1, class_prior=np.array([~thing, thing]))
+    assert iou(informed.foreground, thing) > iou(result.foreground, thing)
+
+
+@pytest.mark.parametrize("scene", [photograph, field])
+def test_a_saved_model_gives_the_same_masses_block_by_block(scene, tmp_path):
+    image, seeds, _ = scene(noise=20)
+    seeds[99:102, 171:190] = 1
+    image = np.atleast_3d(image)
+    whole = evidential_em(image, seeds=seeds, channel_axis=-1)
+    whole.model.save(tmp_path / "model.npz")
+    lazy = {"image": da.from_array(image, (50, 70, 1)), "seeds": da.from_array(seeds, 64), "channel_axis": -1}
+    blocks = load_model(tmp_path / "model.npz").apply(**lazy)
+    np.testing.assert_array_equal(blocks.labels.compute(), whole.labels)
+    np.testing.assert_allclose(blocks.mass.compute(), whole.mass, atol=1e-5)
+    assert agreement(evidential_em(**lazy).labels, whole.labels) > 0.999
+
+
+@pytest.mark.parametrize("shared_model", [False, True])
+def test_strokes_on_one_frame_teach_the_others(shared_model):
+    image, seeds, truth = field()
+    frames, painted = np.array([image, np.roll(image, 17, 1)]), np.array([seeds, 0 * seeds])
+    labels = evidential_em(frames, seeds=painted, batch_axis=0, shared_model=shared_model).labels
+    assert agreement(labels, [truth, np.roll(truth, 17, 1)]) > 0.995
+
+
+@pytest.mark.parametrize("scene", [photograph, field])
+def test_a_model_adapts_to_another_exposure(scene):
+    image, seeds, _ = scene()
+    options = {"seeds": seeds, "channel_axis": -1}
+    result = evidential_em(np.atleast_3d(image), **options)
+    adapted = result.model.apply(np.atleast_3d(image) / 5 + 300, adapt=True, **options)
+    assert agreement(adapted.labels, result.labels) > 0.995
