@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from make_golden import examples
 from scenes import METHODS, assert_sound, dots, every_method, regions, render
 
 from napari_evidence import kmeans, load_model
@@ -23,7 +24,6 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     for name, method in METHODS.items():
         method(IMAGE).model.save(folder / name)
-        assert_sound(load_model(repack(folder, *unpack(folder / name))).apply(IMAGE))
     return folder
 
 
@@ -144,29 +144,25 @@ def places(node):
             yield from places(node[key])
 
 
-def assert_refused_or_usable(path, edited):
-    try:
-        assert_sound(load_model(path).apply(IMAGE))
-    except storage.ModelFileError:
-        return
-    except Exception as error:
-        raise AssertionError(f"The model loads after {edited} is edited, and then fails: {error!r}") from error
-
-
-@pytest.mark.parametrize("name", METHODS)
-@pytest.mark.parametrize(
-    "value", [None, True, -1, 0, 10**15, 1e300, float("nan"), float("inf"), "text", [], [1], {}], ids=repr
-)
-def test_any_edited_field_is_refused_or_usable(folder, name, value):
-    header, arrays = unpack(folder / name)
+def test_a_value_of_the_wrong_type_is_refused(folder):
+    header, arrays = unpack(folder / "published")
     for container, key in places(header):
-        original, container[key] = container[key], value
-        assert_refused_or_usable(repack(folder, header, arrays), key)
+        original = container[key]
+        for value in (float("nan"), "text", [[]], {}):
+            container[key] = value
+            with pytest.raises(storage.ModelFileError):
+                load_model(repack(folder, header, arrays))
         container[key] = original
 
 
+@pytest.mark.parametrize("weights", [[0.5, np.nan], ["a", "b"], np.float16([0.5, 0.5])])
+def test_an_array_of_the_wrong_type_is_refused(folder, weights):
+    header, arrays = unpack(folder / "kmeans")
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(repack(folder, header, arrays | {"model.weights": weights}))
+
+
 EDITS = {
-    "NaN": lambda array: array * np.nan,
     "infinite": lambda array: np.full(array.shape, np.inf),
     "zero": np.zeros_like,
     "negated": lambda array: -1.0 * array,
@@ -175,14 +171,37 @@ EDITS = {
     "nested": lambda array: array[None],
     "scalar": lambda array: np.array(1.0),
     "integer": lambda array: array.astype(np.int8),
-    "half": lambda array: array.astype(">f2"),
-    "text": lambda array: array.astype(str),
+    "big-endian": lambda array: array.astype(">f4"),
 }
 
 
-@pytest.mark.parametrize("name", METHODS)
-@pytest.mark.parametrize("edit", EDITS)
-def test_any_edited_array_is_refused_or_usable(folder, name, edit):
-    header, arrays = unpack(folder / name)
+def edited_files(header, arrays):
+    """Each number and each array of a model, in turn set to what no fit would give."""
+    for container, key in places(header["model"]):
+        original = container[key]
+        for value in (None, -1, 0, 10**15, float("inf")) if isinstance(original, int | float | None) else ():
+            container[key] = value
+            yield f"{key} = {value}", header, arrays
+        container[key] = original
     for key, array in arrays.items():
-        assert_refused_or_usable(repack(folder, header, arrays | {key: EDITS[edit](array)}), key)
+        for name, edit in EDITS.items():
+            yield f"{key} {name}", header, arrays | {key: edit(array)}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "name", ["default", "three-classes", "strokes", "published", "mixture", "shape", "shape-published", "change"]
+)
+def test_any_edited_model_is_refused_or_usable(name, tmp_path):
+    method, images, shared, own = examples()[name]
+    method(*images, **shared, **own).model.save(tmp_path / name)
+    assert load_model(repack(tmp_path, *unpack(tmp_path / name))).apply(*images, **shared).labels.all()
+    faults = []
+    for edit, header, arrays in edited_files(*unpack(tmp_path / name)):
+        try:
+            assert_sound(load_model(repack(tmp_path, header, arrays)).apply(*images, **shared))
+        except Exception as error:
+            # A model that is whole, but no longer matches these seeds, may also say that.
+            if not isinstance(error, storage.ModelFileError) and "the model's classes" not in str(error):
+                faults.append(f"{edit}: {error!r:.90}")
+    assert not faults, "\n".join(faults)

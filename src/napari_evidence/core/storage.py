@@ -26,6 +26,8 @@ VERSION = 1
 MAX_BYTES = 2**30
 """The most that a model may hold once unpacked."""
 MAX_HEADER_BYTES = 2**24
+_TYPES = "?fd" + np.typecodes["AllInteger"]
+"""Boolean, float32, float64 and the integers: what the kernels take."""
 
 # What zipfile, NumPy, json and a model's own checks raise on bytes that are not what they claim to be.
 _DAMAGE = (
@@ -110,7 +112,7 @@ def _read_array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
         # NumPy allocates whatever shape an array claims, so check the claim first.
         np.lib.format.read_magic(stream)
         shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-        if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != member.file_size - stream.tell():
+        if dtype.char not in _TYPES or math.prod(shape) * dtype.itemsize != member.file_size - stream.tell():
             raise ValueError(f"{key} claims shape {shape} and type {dtype}, which is not what it holds")
         stream.seek(0)
         return np.lib.format.read_array(stream, allow_pickle=False)
@@ -124,7 +126,7 @@ def _encode(value: Any, key: str, arrays: dict[str, Any]) -> Any:
         return {"kind": _kind(type(value)), "fields": fields}
     if isinstance(value, tuple):
         return [_encode(item, f"{key}.{index}", arrays) for index, item in enumerate(value)]
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+    if isinstance(value, np.ndarray) and value.dtype.char in _TYPES:
         arrays[key] = value
         return {"array": key}
     if isinstance(value, np.generic):
