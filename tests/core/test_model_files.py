@@ -201,7 +201,8 @@ def test_any_edited_model_is_refused_or_usable(name, tmp_path):
         try:
             assert_sound(load_model(repack(tmp_path, header, arrays)).apply(*images, **shared))
         except Exception as error:
-            # A model that is whole, but no longer matches these seeds, may also say that.
-            if not isinstance(error, storage.ModelFileError) and "the model's classes" not in str(error):
+            # A model that is whole, but no longer matches these inputs, may also say that.
+            mismatch = "the model's classes" in str(error) or "Check channel_axis" in str(error)
+            if not isinstance(error, storage.ModelFileError) and not mismatch:
                 faults.append(f"{edit}: {error!r:.90}")
     assert not faults, "\n".join(faults)

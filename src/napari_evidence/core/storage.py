@@ -162,7 +162,7 @@ class _Decoder:
         """How to build the value, if what is stored has the annotated form."""
         form = typing.get_origin(annotation) or annotation
         if isinstance(stored, dict) and "array" in stored:
-            return (lambda: self._array(key)) if form is np.ndarray else None
+            return (lambda: self._array(key)) if form is np.ndarray and stored["array"] == key else None
         if isinstance(stored, dict):
             if form is not None and not dataclasses.is_dataclass(form):
                 return None
