@@ -46,6 +46,22 @@ def test_nearness_tells_an_object_from_a_patch_of_its_own_colour():
     assert by_colour_alone[30, 160] == 2 != result.labels[30, 160]
 
 
+def test_a_noisy_photograph_is_smoothed_and_a_clean_one_is_not():
+    image, seeds, thing = photograph(noise=70)
+    result = evidential_em(image, seeds=seeds, channel_axis=-1)
+    assert result.model.appearance.smoothing > 1
+    assert iou(result.labels == 2, thing) > 0.94
+    assert evidential_em(photograph(noise=2)[0], seeds=seeds, channel_axis=-1).model.appearance.smoothing == 0
+
+
+def test_ids_need_not_follow_brightness():
+    truth = regions((96, 96), 4, width=10)
+    ids = np.array([0, 5, 9, 1, 3])
+    result = evidential_em(render(truth, noise=3), seeds=ids[dots(truth)])
+    assert agreement(result.labels, ids[truth]) > 0.99
+    assert agreement(result.model.apply(render(truth.T, noise=3)).labels, ids[truth.T]) > 0.99
+
+
 def test_identical_objects_take_the_ids_painted_on_them():
     centres = [(40, 40), (40, 110)]
     truth = discs((80, 150), centres, 22)

@@ -33,6 +33,8 @@ RARITY = 0.9
 """The weight of the classes' shares. Below 1, because the neighbours say much the same again."""
 APART = 2.75
 """Change lies at least this many standard deviations from no change, so that noise is never cut in two."""
+SHARED = slice(1, None)
+"""The Gaussians with one variance. Quiet ground has its own, or the tails of uneven noise would pass for change."""
 MIN_SPREAD = 0.01
 MIN_SHARE = 1e-5
 PAINTED_SHARE = 0.1
@@ -168,7 +170,7 @@ def fit(
         levels[:2] = np.average(levels[:2], weights=shares[:2])
         variances = moments.covariances()[:, 0, 0] + (moments.means[:, 0] - levels) ** 2 + MIN_SPREAD**2
         spread = max(float(np.sqrt(shares @ variances)), MIN_SPREAD)
-        variances[1:] = np.average(variances[1:], weights=shares[1:])
+        variances[SHARED] = np.average(variances[SHARED], weights=shares[SHARED])
         distances = np.sign(sides) * (levels[2:] - levels[0])
         levels[2:] = levels[0] + np.sign(sides) * np.maximum(distances, APART * spread)
         model = partial(

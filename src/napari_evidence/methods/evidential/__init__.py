@@ -5,7 +5,7 @@ from functools import partial
 from ...core.scene import Batch, painted_ids
 from ...core.steps import Steps
 from ..running import Fit, class_ids_of, run
-from . import published, robust, strokes
+from . import published, robust, robust_fit, strokes_fit
 
 
 def segment(
@@ -27,7 +27,7 @@ def segment(
         fit = partial(published.fit, alpha=alpha or published.DEFAULT_ALPHA, neighbourhood=neighbourhood, rule=rule)
         settled = published.PublishedModel.tolerance
     else:
-        fit = partial(strokes.fit if painted_ids(batch.scenes) else robust.fit, alpha=alpha, sensitivity=sensitivity)
+        fit = partial(strokes_fit.fit if painted_ids(batch.scenes) else robust_fit.fit, alpha=alpha, sensitivity=sensitivity)
         settled = robust.RobustModel.tolerance
     return run(
         batch,

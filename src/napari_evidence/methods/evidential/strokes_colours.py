@@ -11,23 +11,35 @@ from ...core.compiled import Floats
 from ...core.fusion import support
 from ...core.gaussians import normalise
 from ...core.mixtures import Mixture
-from ...core.sampling import spread
+from ...core.sampling import in_memory, mosaic, spread
 from ...core.scene import Scene
 from ...core.starts import painted_values
+from ...core.tiles import Tile, read_tile
 from ...core.units import Units
+from ...core.windows import Window, halo_of
+from .strokes_painted import under_strokes
 
 COMPONENTS = 5
-PIXELS_PER_PARAMETER = 15
+PIXELS_PER_CHANNEL = 15
 """A class gets fewer Gaussians unless each has this many painted pixels per channel."""
 TRAINING_PIXELS = 2**12
 FLOOR = 2e-5
 CAP = 5.0
 """Strokes show only some of a class's colours, so appearance is never surer than this weight of evidence."""
+QUIET = 0.02
+"""Noise is smoothed down to this share of the image's range."""
+WIDEST = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Colours:
     mixtures: tuple[Mixture, ...]
+    smoothing: float
+    """The width in pixels of the Gaussian window through which the image is seen; 0 for a clean one."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.smoothing <= WIDEST:
+            raise ValueError("The smoothing is out of range.")
 
     def weights(self, values: Floats, present: Floats) -> Floats:
         """(K, ...) weights of evidence."""
@@ -40,17 +52,53 @@ class Colours:
         return scores
 
 
+def smoothed(window: Window, tile: Tile) -> Floats:
+    """A tile's values, averaged over the usable pixels in the window."""
+    if not any(window.radius):
+        return tile.values
+    values = window.sum(tile.values)
+    values /= np.maximum(window.sum(tile.valid.astype(np.float32)), np.float32(1e-6))
+    return values
+
+
+def _smoothing_for(scene: Scene, units: Units) -> float:
+    """From second differences along the rows, whose median ignores edges."""
+    parts = in_memory([scene])
+    sizes = []
+    for tile in (read_tile(mosaic(part, 2**13 // len(parts) + 16), units) for part in parts):
+        sound = tile.valid[..., 2:] & tile.valid[..., 1:-1] & tile.valid[..., :-2]
+        sizes.append(np.abs(np.diff(tile.values, 2))[:, sound])
+    every = np.concatenate(sizes, axis=1)
+    if every.shape[1] < 100:
+        return 0.0
+    noise = np.median(every, axis=1).mean() / (0.6745 * np.sqrt(6))
+    # A Gaussian window of width s averages (2 s sqrt(pi)) ** axes pixels.
+    width = (noise / QUIET) ** (2 / max(sum(size < 3 for size in scene.anisotropy()), 2)) / (2 * np.sqrt(np.pi))
+    return float(min(width, WIDEST)) if width > 0.4 else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Palette:
     """The painted values of each class, as (C, N)."""
 
     values: tuple[Floats, ...]
+    smoothing: float
 
     @classmethod
     def of(cls, scenes: Sequence[Scene], units: Units, class_ids: tuple[int, ...]) -> Palette:
         values, index = painted_values(scenes, units, class_ids)
+        painted = [scene for scene in scenes if scene.painted_ids]
+        if smoothing := _smoothing_for(painted[0], units):
+            window = Window.gaussian(smoothing, painted[0].anisotropy())
+
+            def read(tile: Tile) -> Floats:
+                return np.where(tile.valid, smoothed(window, tile), np.float32(np.nan))
+
+            values = np.concatenate([under_strokes(scene, read, units, halo_of(window)) for scene in painted], axis=1)
+            index = np.searchsorted(class_ids, np.concatenate([scene.strokes[1] for scene in painted]))
+            index[np.isnan(values[0])] = len(class_ids)
         pixels = (np.flatnonzero(index == k) for k in range(len(class_ids)))
-        return cls(tuple(values.take(at[spread(len(at), TRAINING_PIXELS)], axis=1) for at in pixels))
+        return cls(tuple(values.take(at[spread(len(at), TRAINING_PIXELS)], axis=1) for at in pixels), smoothing)
 
     def iterate(self) -> Iterator[tuple[Colours, float]]:
         """EM within each class. Gives the mean log-likelihood of the painted pixels too."""
@@ -58,13 +106,13 @@ class Palette:
         # A few pixels cannot show a spread, so they borrow one from the distance between the classes.
         sets = [(values, np.ones_like(values[0]), FLOOR + between / values.shape[1] ** 2) for values in self.values]
         mixtures = [
-            Mixture.start(values, ones, min(len(ones) // (PIXELS_PER_PARAMETER * len(values)), COMPONENTS), floor)
+            Mixture.start(values, ones, min(len(ones) // (PIXELS_PER_CHANNEL * len(values)), COMPONENTS), floor)
             for values, ones, floor in sets
         ]
         while True:
             mixtures = [mixture.improved(*training) for mixture, training in zip(mixtures, sets, strict=True)]
             fits = [mixture.log_density(values).mean() for mixture, values in zip(mixtures, self.values, strict=True)]
-            yield Colours(tuple(mixtures)), float(np.mean(fits))
+            yield Colours(tuple(mixtures), self.smoothing), float(np.mean(fits))
 
     def confusion(self, colours: Colours) -> float:
         """The belief that painted pixels give to other classes than their own, for the class where it is greatest."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,10 @@ from ...core.fusion import support
 from ...core.gaussians import normalise
 from ...core.lattice import Lattice
 from ...core.scene import Scene
-from ...core.tiles import read_tile
+from ...core.tiles import TileMap, read_tile
 from ...core.units import Units
-from ...core.windows import Window
+from ...core.windows import Window, halo_of
+from .strokes_colours import smoothed
 
 POINTS = 2**14
 BLUR = 0.7
@@ -45,17 +46,22 @@ class Terrain:
     """For each painted pixel, the index of its class and then those of its nearest point."""
 
     @classmethod
-    def of(cls, scene: Scene, units: Units, class_ids: tuple[int, ...]) -> Terrain:
-        if (units, class_ids) not in scene.memo:
+    def of(cls, scene: Scene, units: Units, class_ids: tuple[int, ...], smoothing: float = 0.0) -> Terrain:
+        key = units, class_ids, smoothing
+        if key not in scene.memo:
             lattice = Lattice.over(scene, POINTS)
             mask = None if scene.mask is None else np.ascontiguousarray(scene.mask[lattice.region])
             image = np.ascontiguousarray(scene.image[(slice(None), *lattice.region)])
             coarse = Scene(image, lattice.shape, mask, spacing=tuple(np.multiply(scene.spacing or 1, lattice.steps)))
             tile, (where, ids) = read_tile(coarse, units), scene.strokes
+            values = tile.values
+            if smoothing:
+                window = Window.gaussian(smoothing, scene.anisotropy())
+                smooth = TileMap(partial(smoothed, window), units, halo_of(window), scene.channels)
+                values = np.asarray(smooth.over(scene, lattice))
             painted = np.searchsorted(class_ids, ids), *lattice.nearest(where)
-            terrain = cls(lattice, tile.values, tile.valid.astype(np.float32), coarse.anisotropy(), painted)
-            scene.memo[units, class_ids] = terrain
-        return scene.memo[units, class_ids]
+            scene.memo[key] = cls(lattice, values, tile.valid.astype(np.float32), coarse.anisotropy(), painted)
+        return scene.memo[key]
 
     def blurred(self, planes: Floats) -> Floats:
         sums = Window.gaussian(BLUR, self.steps).smooth(np.concatenate([planes * self.present, self.present[None]]))

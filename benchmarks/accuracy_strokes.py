@@ -1,0 +1,147 @@
+"""The accuracy tables of strokes and of change detection, with each mechanism switched off in turn.
+
+    python -m benchmarks.accuracy_strokes CASES [strokes] [change]
+
+CASES is a folder of public images, as `task/set/*.npz` with `image`, `truth` and the call's other arguments.
+"""
+
+import argparse
+from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from scipy import ndimage
+
+from napari_evidence import detect_change, evidential_em, score
+from napari_evidence.methods.change import evidence, model, sensors
+from napari_evidence.methods.evidential import strokes, strokes_colours, strokes_fit, strokes_nearness
+
+from .inputs import public_case
+from .peers import grabcut_from_strokes
+
+STROKE_SWITCHES = {
+    "Default": nullcontext(),
+    "One Gaussian per class": patch.object(strokes_colours, "COMPONENTS", 1),
+    "No smoothing of noise": patch.object(strokes_colours, "QUIET", 1),
+    "No nearness": patch.object(strokes_nearness, "SHARPNESS", 0),
+    "Paths pay for edges only": patch.object(strokes_nearness, "TOLL", 0),
+    "No fusion of the learnt colours": patch.object(strokes, "ROUNDS", 0),
+    "Never the unseeded appearance": patch.object(strokes_fit, "_compared", lambda *_: ((), 1, True)),
+    "Ignoring stranded look-alikes": patch.object(strokes_fit, "MOST_STRANDED", 1),
+}
+CHANGE_SWITCHES = {
+    "Default": nullcontext(),
+    "No smoothing": patch.object(evidence, "SMOOTHING", 0),
+    "No fusion": patch.object(model, "ROUNDS", 0),
+    "No class shares": patch.object(model, "RARITY", 0),
+    "No least distance": patch.object(model, "APART", 0),
+    "One variance for all": patch.object(model, "SHARED", slice(None)),
+    "No offset in the ratio": patch.object(sensors, "DARK", 1e-6),
+}
+
+
+def cases(folder, pattern):
+    return [public_case(folder, path.relative_to(folder)) for path in sorted(folder.glob(f"{pattern}/*.npz"))]
+
+
+def three_strokes(truth, slip):
+    """Lines 3 pixels wide across two of the larger nuclei, which overshoot by `slip`, and one on the background."""
+    rng, seeds, nuclei = np.random.default_rng(0), np.zeros(truth.shape, np.uint8), truth == 2
+    (y, x), (objects, _) = np.indices(truth.shape), ndimage.label(nuclei)
+    sizes, depth = np.bincount(objects.ravel())[1:], ndimage.distance_transform_edt(nuclei)
+
+    def line(at, half_length):
+        return (abs(y - y.flat[at]) <= 1) & (abs(x - x.flat[at]) <= half_length)
+
+    for chosen in rng.permutation(np.flatnonzero(sizes >= np.median(sizes)))[:2]:
+        inside = objects == chosen + 1
+        allowed = ndimage.binary_dilation(inside, iterations=slip) if slip else inside & (depth >= 2)
+        seeds[line(np.argmax(depth * inside), 25) & allowed] = 2
+    clear = ndimage.distance_transform_edt(~nuclei) > 3
+    seeds[line(rng.choice(np.flatnonzero(clear)), 50) & clear] = 1
+    return seeds
+
+
+def scored(labels, case):
+    return score(labels, case["truth"], truth_is="classes")
+
+
+def grabcut(case):
+    colour = np.broadcast_to(case["image"], (*case["seeds"].shape, 3))
+    return 1 + grabcut_from_strokes(np.ascontiguousarray(colour), case["seeds"])
+
+
+def print_table(columns, rows):
+    print("| |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
+    for name, cells in rows:
+        print(f"| {name} |", " | ".join(cell if isinstance(cell, str) else f"{cell:.3f}" for cell in cells), "|")
+    print()
+
+
+def switched(switches, measure):
+    for name, switch in switches.items():
+        with switch:
+            yield name, measure()
+
+
+def stroke_tables(folder):
+    def mean(group, measure, seeded=True):
+        results = (
+            evidential_em(case["image"], seeds=case["seeds"] if seeded else None, channel_axis=case.get("channel_axis"))
+            for case in group
+        )
+        return np.mean([getattr(scored(r.labels, case), measure)[2] for r, case in zip(results, group, strict=True)])
+
+    photographs = cases(folder, "scribble/*")
+    rng = np.random.default_rng(0)
+    noisy = [case | {"image": rng.normal(case["image"], 25).clip(0, 255).astype(np.uint8)} for case in photographs]
+    grey = [case | {"image": case["image"].mean(-1, keepdims=True).astype(np.uint8)} for case in photographs]
+    groups = photographs[::2], photographs[1::2], noisy[1::2], grey[1::2]
+    sets = {
+        path.name: group
+        for path in sorted(folder.glob("nuclei/*/"))
+        if (group := cases(folder, f"nuclei/{path.name}"))[0]["truth"].ndim == 2
+    }
+    painted = {
+        name: [[case | {"seeds": three_strokes(case["truth"], slip)} for case in group] for slip in (0, 3)]
+        for name, group in sets.items()
+    }
+    nuclei = [[case for both in painted.values() for case in both[slipped][::3]] for slipped in (0, 1)]
+    rows = list(switched(STROKE_SWITCHES, lambda: [mean(h, "iou") for h in groups] + [mean(n, "dice") for n in nuclei]))
+    peer = [[scored(grabcut(case), case).iou[2] for case in group] for group in groups]
+    columns = ["Development", "Confirmation", "Noisy", "Grey", "Nuclei", "Slipping"]
+    print_table(columns, [*rows, ("OpenCV GrabCut", [*map(np.mean, peer), "", ""])])
+    print_table(
+        ["No strokes", "Three strokes", "Slipping strokes"],
+        ((name, [mean(sets[name], "dice", False), *(mean(g, "dice") for g in both)]) for name, both in painted.items()),
+    )
+
+
+def change_table(folder):
+    pairs = {path.name: cases(folder, f"change/{path.name}")[0] for path in sorted(folder.glob("change/*/"))}
+    rng = np.random.default_rng(0)
+    ground = ndimage.gaussian_filter(pairs["ottawa"]["image"].astype(float), 1.5) + 2
+    speckle = ground * np.sqrt(rng.exponential(size=(2, *ground.shape)))
+    additive = rng.normal(ground, 8, speckle.shape).clip(0)
+
+    def kappa(case):
+        options = {name: case[name] for name in case.keys() & {"sensor", "channel_axis"}}
+        return scored(detect_change(case["image"], case["after"], **options).labels, case).kappa
+
+    def measure():
+        quiet = (speckle, "radar"), (additive, "radar"), (additive, "optical")
+        alarms = (detect_change(one, 1.5 * other, sensor=sensor).foreground.mean() for (one, other), sensor in quiet)
+        return [*map(kappa, pairs.values()), *(f"{share:.2%}" for share in alarms)]
+
+    print_table([*pairs, "Speckle", "Noise, radar", "Noise, optical"], switched(CHANGE_SWITCHES, measure))
+
+
+if __name__ == "__main__":
+    tables = {"strokes": stroke_tables, "change": change_table}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("tables", nargs="*", default=list(tables), help="strokes, change or both")
+    arguments = parser.parse_args()
+    for name in arguments.tables:
+        tables[name](arguments.cases)

@@ -1,0 +1,145 @@
+"""Fits the robust variant to strokes, which can mean two things.
+
+In a field of nuclei they show what the classes look like, wherever they recur. On a photograph they pick one object
+out from others that look partly the same. The fit tells which.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.gaussians import winners
+from ...core.model import Fitting, ImageModel, Progress, guess_background
+from ...core.sampling import measure_units, spread
+from ...core.scene import Scene
+from . import robust_fit
+from .robust import RobustModel
+from .strokes import StrokeModel
+from .strokes_colours import Colours, Palette
+from .strokes_nearness import Terrain, corrections, nearness
+from .strokes_painted import classes_under_strokes
+from .two_classes import TwoClasses
+
+ALPHA = 0.75
+TRIAL_IMAGES = 8
+MOST_STRANDED = 0.7
+"""If nearness would take this share of its look-alikes from a class, the class is many objects and not one."""
+# Shares of a class's painted pixels that an appearance gets wrong.
+UNMISTAKABLE, CLEAR, DISTINCT, RECOGNISED = 0.005, 0.05, 0.1, 0.45
+
+
+def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | None, sensitivity: float) -> Fitting:
+    units = measure_units(scenes)
+    palette = Palette.of(scenes, units, class_ids)
+    iterations = palette.iterate()
+    colours, likelihood = next(iterations)
+    painted = [scene for scene in scenes if scene.painted_ids]
+    painted = [painted[i] for i in spread(len(painted), TRIAL_IMAGES)]
+    terrains = [Terrain.of(scene, units, class_ids, colours.smoothing) for scene in painted]
+    stranded, border = _trial(colours, terrains)
+    confusion, many_objects = palette.confusion(colours), stranded > MOST_STRANDED
+    model = StrokeModel(
+        class_ids=class_ids,
+        background=guess_background(class_ids, border),
+        units=units,
+        appearance=colours,
+        recurring=confusion < (DISTINCT if many_objects else UNMISTAKABLE),
+        alpha=float(alpha or ALPHA),
+        sensitivity=float(sensitivity),
+    )
+
+    # The unseeded default learns from every pixel and follows shading, so it is better wherever it fits the strokes.
+    if many_objects or _plain(terrains[0]):
+        history = _until_settled(robust_fit.fit(scenes, class_ids, alpha=alpha, sensitivity=0.0))
+        owners, error, corrected = _compared(history[-1].model(), painted, terrains)
+        # Two classes can roughly match the strokes by chance; more hardly can.
+        lenient = many_objects or (len(class_ids) > 2 and not corrected)
+        explains = error <= (RECOGNISED if lenient else np.clip(confusion, CLEAR, DISTINCT))
+        if explains and not (corrected and confusion < UNMISTAKABLE):
+            for step in history:
+                yield replace(step, model=partial(model.around, partial(_renamed, step.model, owners)))
+            return
+
+    for colours, improved in iterations:
+        # Further steps than the first few only sharpen the mixtures on the strokes, which helps nowhere else.
+        yield Progress(abs(improved - likelihood) / 5, partial(replace, model, appearance=colours))
+        likelihood = improved
+
+
+def _trial(colours: Colours, terrains: Sequence[Terrain]) -> tuple[float, NDArray]:
+    """The largest share of a class's look-alikes that nearness takes from it, and each class's part of the border."""
+    classes = len(colours.mixtures)
+    alike, stranded, border = np.zeros((3, classes))
+    for terrain in terrains:
+        looks, usable = colours.weights(terrain.values, terrain.present), terrain.present > 0
+        near, looks = nearness(terrain, looks), terrain.blurred(looks)
+        by_looks, by_both = winners(looks), winners(looks + near)
+        alike += np.bincount(by_looks[usable], minlength=classes)
+        stranded += np.bincount(by_looks[usable & (by_looks != by_both)], minlength=classes)
+        usable[tuple(slice(1, -1) if n > 2 else slice(None) for n in usable.shape)] = False
+        border += np.bincount(by_both[usable], minlength=classes)
+    return float((stranded / np.maximum(alike, 1)).max()), border if border.any() else alike
+
+
+def _plain(terrain: Terrain) -> bool:
+    """Whether one level per class might do: the image is grey, or the nearest mean colour tells the strokes apart."""
+    if np.ptp(terrain.values, axis=0).max() < 1e-6:
+        return True
+    index, z, y, x = terrain.painted
+    colours, classes = terrain.blurred(terrain.values)[:, z, y, x], np.unique(index)
+    means = np.array([colours[:, index == k].mean(axis=1) for k in classes])
+    nearest = classes[winners(means @ colours - np.square(means).sum(axis=1, keepdims=True) / 2)]
+    return all(np.mean(nearest[index == k] != k) <= CLEAR for k in classes)
+
+
+def _until_settled(fitting: Fitting) -> list[Progress]:
+    history = []
+    for progress in islice(fitting, 100):
+        history.append(progress)
+        if progress.change < RobustModel.tolerance:
+            break
+    return history
+
+
+def _compared(
+    unseeded: ImageModel, scenes: Sequence[Scene], terrains: Sequence[Terrain]
+) -> tuple[NDArray[np.intp], float, bool]:
+    """A model against the strokes.
+
+    Gives the painted class that each of its classes is, the share of its painted pixels that the worst class misses,
+    and whether a whole stroke says otherwise.
+    """
+    classes = len(unseeded.class_ids)
+    found = [classes_under_strokes(unseeded.local_pass(scene), scene) for scene in scenes]
+    counts = np.zeros((classes, classes))
+    for index, terrain in zip(found, terrains, strict=True):
+        np.add.at(counts, (index, terrain.painted[0]), 1)
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    owners = shares.argmax(axis=1)
+    if len(set(owners)) < classes:
+        return owners, 1.0, True
+    corrected = any(
+        corrections(terrain, classes, owners[index] != terrain.painted[0]) is not None
+        for index, terrain in zip(found, terrains, strict=True)
+    )
+    return owners, float(1 - shares.max(axis=1).min()), corrected
+
+
+def _renamed(build: Callable[[], ImageModel], owners: NDArray[np.intp]) -> RobustModel:
+    """An unseeded model whose class k has become class `owners[k]`."""
+    model, order = build(), np.argsort(owners)
+    assert isinstance(model, RobustModel)
+    if (order == np.arange(len(order))).all():
+        return model
+    if isinstance(model.appearance, TwoClasses):
+        model = replace(model, appearance=replace(model.appearance, objects=1 - model.appearance.objects))
+    else:
+        model = replace(model, appearance=replace(model.appearance, means=model.appearance.means[order]))
+    background = model.background and model.class_ids[owners[model.class_ids.index(model.background)]]
+    return replace(model, impulse_weights=model.impulse_weights[order], background=background)
