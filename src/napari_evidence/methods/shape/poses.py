@@ -9,15 +9,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from ...core.compiled import ZERO, Doubles, Floats, f32, kernel
 from ...core.scene import Triple
 from ...core.windows import Window
 
-STIFFNESS = 3.0
+STIFFNESS = 1.5
 """How firmly an image that matches the shape badly is held in its first pose."""
-SHEAR_STIFFNESS = 4.0
-"""Turning and shearing are held this many times more firmly than shift and scale."""
+JUMP = 1.25
+"""A search moves an image only if that makes its overlap with the shape this many times larger."""
 LONGEST_STEP = 0.2
 SCALES = (0.2, 5.0)
 
@@ -50,7 +51,7 @@ def resized(source: Floats, grid: Triple) -> Floats:
 
 @kernel
 def _warp(source: Floats, matrix: Doubles, out: Floats) -> None:
-    """Trilinear; SciPy's `affine_transform` does the same at a tenth of the speed."""
+    """Trilinear; SciPy's `affine_transform` does the same, more slowly."""
     depth, height, width = source.shape
     flat, count = source.reshape(-1), out.shape[2]
     strides = (height * width, width, 1)
@@ -104,9 +105,11 @@ class Aligner:
     slopes: Floats
     """(entries, pixels): how the template changes with each of them."""
     curvature: Doubles
+    searching: bool
+    """Whether to try every shift first."""
 
     @classmethod
-    def to(cls, template: Floats, blur: float) -> Aligner:
+    def to(cls, template: Floats, blur: float, searching: bool = False) -> Aligner:
         """`blur`, in pixels of the template, is about how far off an image may be."""
         smooth, where = blurred(template, blur), (*box_coordinates(template.shape), 1)
         axes = [axis for axis, n in enumerate(template.shape) if n > 1]
@@ -117,21 +120,31 @@ class Aligner:
         # Blurring the slopes once more stands in for blurring every image's residual.
         twice = np.array([blurred(slope, blur) for slope in slopes], np.float32).reshape(flat.shape)
         curvature = np.einsum("in,jn->ij", flat, flat, dtype=np.float64) / template.size
-        return cls(template, (tuple(rows), tuple(columns)), twice, curvature)
+        return cls(template, (tuple(rows), tuple(columns)), twice, curvature, searching)
 
     def improved(self, pose: Doubles, vote: Floats, cover: Floats) -> Doubles:
         """`vote` is the image's foreground in the frame under this pose, and `cover` where the image has pixels."""
         if not self.entries[0]:
             return pose
+        if self.searching and (jump := self._best_shift(vote)) is not None:
+            return jump @ pose
         residual = (vote - cover * self.template).reshape(-1)
-        rows, columns = map(np.array, self.entries)
         # A Gaussian prior on the pose, which counts for more the worse the image matches.
-        mismatch = np.einsum("n,n", residual, residual) / len(residual)
-        held = STIFFNESS * mismatch * np.where((rows == columns) | (columns == 3), 1, SHEAR_STIFFNESS)
+        held = STIFFNESS * np.einsum("n,n", residual, residual) / len(residual)
         pull = np.einsum("in,n->i", self.slopes, residual) / len(residual) - held * (pose - np.eye(4))[self.entries]
+        change = np.linalg.solve(self.curvature + (held + 1e-4) * np.eye(len(pull)), pull)
         step = np.eye(4)
-        step[self.entries] += np.linalg.solve(self.curvature + np.diag(held + 1e-4), pull).clip(
-            -LONGEST_STEP, LONGEST_STEP
-        )
+        step[self.entries] += change.clip(-LONGEST_STEP, LONGEST_STEP)
         scales = np.linalg.svd((step @ pose)[:3, :3], compute_uv=False)
         return step @ pose if SCALES[0] < scales.min() and scales.max() < SCALES[1] else pose
+
+    def _best_shift(self, vote: Floats) -> Doubles | None:
+        """By cross-correlation, which also finds an object that lies clear of the template."""
+        lengths = [fft.next_fast_len(2 * n - 1, real=True) for n in vote.shape]
+        match = fft.irfftn(fft.rfftn(self.template, lengths) * fft.rfftn(vote, lengths).conj(), lengths)
+        if match.max() <= JUMP * max(match[0, 0, 0], 0) + 1:
+            return None
+        best = np.array(np.unravel_index(match.argmax(), match.shape))
+        shift = np.eye(4)
+        shift[:3, 3] = 2 * np.where(best < vote.shape, best, best - lengths) / vote.shape
+        return shift

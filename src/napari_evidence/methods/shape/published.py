@@ -148,16 +148,16 @@ def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: floa
         prior = resized(start, grid).clip(START_MARGIN, 1 - START_MARGIN)
         training = np.stack([1 - prior, prior])
     appearance = stack.each(lambda index, pixels: pixels.start(_training(scenes[index], training)))
-    for change, log_likelihood, prior, appearance in islice(_iterate(stack, prior, appearance), max_iterations):
-        yield Iteration(change, log_likelihood), partial(_result, batch, stack, prior, appearance)
-        if change < tolerance:
+    for record, *parameters in islice(_iterate(stack, prior, appearance), max_iterations):
+        yield record, partial(_result, batch, stack, *parameters)
+        if record.change < tolerance:
             return True
     return False
 
 
 def _iterate(
     stack: Stack, prior: Floats, appearance: list[Gaussians]
-) -> Iterator[tuple[float, float, Floats, list[Gaussians]]]:
+) -> Iterator[tuple[Iteration, Floats, list[Gaussians]]]:
     cover = sum(stack.sweep(lambda run: sum(pixels.weights for _, pixels in run)))
     if not any(stack.each(lambda _, pixels: not pixels.flat)):
         raise NothingToSegmentError
@@ -182,7 +182,7 @@ def _iterate(
         moved = np.abs([new.means - old.means for new, old in zip(fitted, appearance, strict=True)]).max()
         change = max(float(moved), float(np.abs(learned - prior).mean()))
         prior, appearance = learned, fitted
-        yield change, float(log_likelihood / count), prior, appearance
+        yield Iteration(change, float(log_likelihood / count)), prior, appearance
 
 
 def _result(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,123 +11,133 @@ import numpy as np
 from ...core.compiled import Floats
 from ...core.lattice import Lattice
 from ...core.sampling import NothingToSegmentError, spread
-from ...core.scene import Batch, Scene, Triple
+from ...core.scene import Batch, Scene
 from ...core.steps import Iteration
 from ...core.threads import parallel_map
-from .members import Mechanisms, Member, log_odds
+from . import priors
+from .members import Member, Vote
 from .model import Fitting, Found, ShapeModel, typical
-from .poses import Aligner, blurred, box_coordinates, resized
+from .poses import Aligner, blurred, resized
 from .stack import groups
-from .views import COARSE, FINE, Stage
+from .views import COARSE, FINE
 
 TOLERANCE = 2e-3
-DOUBT = 0.02
-"""How often the prior is taken to be wrong where all images agree."""
+COARSE_ITERATIONS, FINE_ITERATIONS = 12, 3
+SEARCHES = 3
+"""The first iterations, in which every shift is tried."""
+ALIGNING_BLUR = 2.0
+CATCHING_BLURS = (6, 5, 4, 3, 2, 2, 1, 1, 0, 0, 0, 0)
+"""A learned shape starts blurred by this many coarse pixels and sharpens, so that it catches objects in other poses."""
 START_VOTES = 0.1
 """The start counts as this many images. It decides where no other image has pixels."""
-LEARNING_IMAGES, LEARNING_VALUES = 128, 2**25
-"""The shape is learned from at most this many images, or values at the fine stage."""
-ITERATIONS = {COARSE: 20, FINE: 3}
-ALIGNING_BLUR = 2.0
-SEARCH_BLURS = (6, 5, 4, 3, 2, 2, 1, 1, 0, 0, 0, 0)
-"""The shape starts blurred by this many coarse pixels and sharpens, so that it can catch an object from afar."""
-DOME = 0.6
+PAINTED_VOTES = 4.0
+"""A painted image counts as this many."""
+LEARNING_IMAGES, LEARNING_VALUES = 128, 2**26
+"""The shape is learned from at most this many images, and from fewer if they would fill more memory than this."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RobustShapeModel(ShapeModel):
     kind = "shape"
-    mechanisms: Mechanisms = field(default_factory=Mechanisms)
 
     def find(self, scenes: Sequence[Scene]) -> list[Found]:
-        odds = log_odds(self.prior, DOUBT)
-        coarse = _reduced(self.prior, COARSE)
-        search = [
-            (log_odds(blurred(coarse, blur), DOUBT), Aligner.to(coarse, max(blur, ALIGNING_BLUR)))
-            for blur in SEARCH_BLURS
+        coarse = priors.reduced(self.prior, COARSE.budget(self.prior.shape))
+        rough = blurred(coarse, CATCHING_BLURS[0])
+        guides = [
+            (priors.log_odds(blurred(coarse, blur)), Aligner.to(coarse, max(blur, ALIGNING_BLUR), count < SEARCHES))
+            for count, blur in enumerate(CATCHING_BLURS)
         ]
-        aligner = Aligner.to(self.prior, ALIGNING_BLUR)
+        odds, aligner = priors.log_odds(self.prior), Aligner.to(self.prior, ALIGNING_BLUR)
 
         def fitted(member: Member) -> Found:
-            member.start(blurred(coarse, SEARCH_BLURS[0]))
-            for guide in search:
+            member.start(rough)
+            for guide in guides:
                 member.step(*guide)
             member.look(FINE)
-            for _ in range(2):
+            for _ in range(FINE_ITERATIONS - 1):  # the local pass is the last
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
 
         return [
-            found
-            for group in groups(scenes)
-            for found in parallel_map(fitted, Member.read([scenes[i] for i in group], self.mechanisms))
+            found for group in groups(scenes) for found in parallel_map(fitted, Member.read([scenes[i] for i in group]))
         ]
 
 
-def _reduced(prior: Floats, stage: Stage) -> Floats:
-    shrink = (prior.size / stage.points[min(prior.shape) > 1]) ** (1 / max(np.squeeze(prior).ndim, 1))
-    if shrink <= 1:
-        return prior
-    return resized(blurred(prior, shrink / 3), tuple(min(n, max(2, round(n / shrink))) for n in prior.shape))
+def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: float) -> Fitting:
+    for count, (change, prior) in enumerate(_learn(batch.scenes, start, tolerance)):
+        if count == max_iterations:
+            return False
+        yield Iteration(change), partial(RobustShapeModel(prior=prior).result, batch)
+    return True
 
 
-def fit(
-    batch: Batch, start: Floats | None, max_iterations: int, tolerance: float, mechanisms: Mechanisms | None = None
-) -> Fitting:
-    mechanisms = mechanisms or Mechanisms()
-    members = Member.read(_learning_set(batch.scenes), mechanisms)
+def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> Iterator[tuple[float, Floats]]:
+    """After each iteration, the share of the shape that moved, and the shape."""
+    members = Member.read(_learning_set(scenes))
     if not any(member.view.inside.any() for member in members):
         raise NothingToSegmentError
-    frame = typical(batch.scenes)
-    grids = {stage: Lattice.over(frame, stage.budget(frame)).shape for stage in (COARSE, FINE)}
-    prior = _dome(grids[COARSE]) if start is None else start
-    parallel_map(lambda member: member.start(prior), members)
-    left, converged = max_iterations, False
-    for stage, grid in grids.items():
-        parallel_map(lambda member, stage=stage: member.look(stage), members)
-        if stage is FINE:
-            members = [member for member in members if not member.is_blank(prior)]
-        for count, (change, prior) in enumerate(_learn(members, resized(prior, grid), stage is FINE), 1):
-            model = RobustShapeModel(prior=prior, mechanisms=mechanisms)
-            yield Iteration(change), partial(model.result, batch)
-            left, converged = left - 1, change < tolerance
-            if not left:
-                return converged
-            if converged or count == ITERATIONS[stage]:
-                break
-    return True
+    frame = typical(scenes)
+    coarse, fine = (Lattice.over(frame, stage.budget(frame.grid)).shape for stage in (COARSE, FINE))
+    given = priors.from_strokes(scenes, coarse) if start is None else resized(start, coarse)
+    ballot = Ballot(members, priors.dome(coarse) if given is None else given)
+
+    def opening(member: Member) -> Vote:
+        member.start(ballot.prior)
+        return member.stand_out(coarse, given)
+
+    yield ballot.count(parallel_map(opening, members)), ballot.prior
+    yield from ballot.iterate(COARSE_ITERATIONS, tolerance, SEARCHES)
+    parallel_map(lambda member: member.look(FINE), members)
+    blank = parallel_map(lambda member: member.is_blank(ballot.prior), members)
+    ballot = Ballot(
+        [member for member, out in zip(members, blank, strict=True) if not out], resized(ballot.prior, fine)
+    )
+    yield from ballot.iterate(FINE_ITERATIONS, tolerance)
+
+
+class Ballot:
+    """The shape as the mean of the images' votes."""
+
+    def __init__(self, members: Sequence[Member], start: Floats) -> None:
+        self.prior, self._members = start, members
+        self._weights = [PAINTED_VOTES if member.scene.painted_ids else 1.0 for member in members]
+        self._total = self._start = Vote(START_VOTES * start, np.full_like(start, START_VOTES))
+        self._votes = [Vote(*[np.zeros_like(start)] * 2)] * len(members)
+
+    def iterate(self, iterations: int, tolerance: float, searches: int = 0) -> Iterator[tuple[float, Floats]]:
+        for count in range(iterations):
+            step = partial(self._step, Aligner.to(self.prior, ALIGNING_BLUR, count < searches))
+            change = self.count(parallel_map(step, range(len(self._members))))
+            yield change, self.prior
+            if change < tolerance:
+                return
+
+    def count(self, votes: list[Vote]) -> float:
+        """The M-step of the shape. Gives the share of it that moved."""
+        total = Vote(*np.array(self._start))
+        for vote, weight in zip(votes, self._weights, strict=True):
+            for running, part in zip(total, vote, strict=True):
+                running += weight * part
+        before, self._votes, self._total = self.prior, votes, total
+        self.prior = (total.foreground / total.cover).clip(0, 1)
+        return float(np.abs(self.prior - before).sum() / max(self.prior.sum(), 1))
+
+    def _step(self, aligner: Aligner, index: int) -> Vote:
+        return self._members[index].step(priors.log_odds(self._without(index)), aligner)
+
+    def _without(self, index: int) -> Floats:
+        """An image is left out of its own prior, or it would only confirm itself."""
+        own, weight = self._votes[index], self._weights[index]
+        return (self._total.foreground - weight * own.foreground) / (self._total.cover - weight * own.cover)
 
 
 def _learning_set(scenes: Sequence[Scene]) -> list[Scene]:
     """A bounded, evenly spread sample of the images, in which the painted ones come first."""
-    values = max(min(scene.size, FINE.budget(scene)) * (scene.channels + 6) for scene in scenes)
-    room = min(LEARNING_IMAGES, max(2 * LEARNING_VALUES // values, 8))
+    # Beside its channels, an image holds about six planes while it is fitted.
+    values = max(min(scene.size, FINE.budget(scene.grid)) * (scene.channels + 6) for scene in scenes)
+    room = min(LEARNING_IMAGES, max(LEARNING_VALUES // values, 3))
     chosen: list[Scene] = []
     for painted in (True, False):
         kind = [scene for scene in scenes if bool(scene.painted_ids) == painted]
         chosen += [kind[i] for i in spread(len(kind), room - len(chosen))] if len(chosen) < room else []
     return chosen
-
-
-def _dome(grid: Triple) -> Floats:
-    """A soft form of border and centre."""
-    return DOME * (1 - sum(np.square(along) for along in box_coordinates(grid))).clip(0, 1)
-
-
-def _learn(members: Sequence[Member], start: Floats, aligned: bool) -> Iterator[tuple[float, Floats]]:
-    """The prior after each iteration, and the share of it that moved."""
-    prior, votes = start, [(np.zeros_like(start),) * 2] * len(members)
-    total, cover = START_VOTES * start, np.full_like(start, START_VOTES)
-    while True:
-        aligner = Aligner.to(prior, ALIGNING_BLUR) if aligned else None
-
-        def step(index: int) -> tuple[Floats, Floats]:
-            # An image is left out of its own prior, or it would only confirm itself.
-            others = (total - votes[index][0]) / (cover - votes[index][1])
-            return members[index].step(log_odds(others, DOUBT), aligner)
-
-        votes = parallel_map(step, range(len(members)))
-        total = START_VOTES * start + sum(vote for vote, _ in votes)
-        cover = np.full_like(start, START_VOTES) + sum(extent for _, extent in votes)
-        before, prior, aligned = prior, (total / cover).clip(0, 1), True
-        yield float(np.abs(prior - before).sum() / max(prior.sum(), 1)), prior

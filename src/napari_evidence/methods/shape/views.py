@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ...core.compiled import ZERO, Doubles, Floats, kernel, rows
 from ...core.fusion import Fusion, support
-from ...core.gaussians import normalise
 from ...core.mixtures import Mixture
 from ...core.scene import Scene, Triple
 from ...core.tiles import Halo, Tile
@@ -17,7 +16,10 @@ from ...core.windows import Window
 from .poses import box_of, warp
 from .stack import CLASS_IDS
 
-APPEARANCE_CAP = 6.0
+Appearance = tuple[Mixture, Mixture]
+"""Of the background and the foreground."""
+
+APPEARANCE_CAP = 4.0
 """The most weight of evidence that one pixel's colour has."""
 PAINTED = 60.0
 """The weight of a stroke, which outweighs all other sources together."""
@@ -36,22 +38,22 @@ class Stage:
     strength: float
     rounds: int
 
-    def budget(self, scene: Scene) -> int:
-        return self.points[min(scene.grid) > 1]
+    def budget(self, grid: Triple) -> int:
+        return self.points[min(grid) > 1]
 
     def fusion(self, scene: Scene) -> Fusion:
         return Fusion(Window.gaussian(self.sigma, scene.anisotropy()), self.strength, self.rounds)
 
-    def halo(self, scene: Scene) -> Halo:
-        """The fusion's, and a pixel more for the gradient."""
-        halo, long = self.fusion(scene).halo, [n > 1 for n in scene.grid]
-        return Halo(tuple(np.add(halo.reach, long).tolist()), tuple(np.maximum(halo.margin, long).tolist()))
-
 
 COARSE = Stage((6000, 2**15), prior_share=1.0, sigma=1.5, strength=2.0, rounds=4)
 """Finds the object. The prior leads, and neighbours hold the outline loosely so that it can move."""
-FINE = Stage((2**17, 2**19), prior_share=0.25, sigma=1.5, strength=10.0, rounds=8)
+FINE = Stage((2**17, 2**19), prior_share=0.3, sigma=1.5, strength=10.0, rounds=8)
 """Draws its outline. Neighbours repeat each other's prior, so each pixel counts only a share of it."""
+
+
+def halo_of(fusion: Fusion) -> Halo:
+    """The fusion's own, and a pixel more for the gradient along each axis that it spans."""
+    return Halo(tuple(reach + bool(reach) for reach in fusion.halo.reach), fusion.halo.margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +73,18 @@ class View:
 
     @classmethod
     def of(
-        cls, tile: Tile, stage: Stage, fusion: Fusion, box: Doubles, painted: NDArray | None, edge_level: float | None
+        cls,
+        tile: Tile,
+        fusion: Fusion,
+        prior_share: float,
+        box: Doubles,
+        painted: NDArray | None,
+        edge_level: float | None = None,
     ) -> View:
         """`box` is that of the tile's scene. Without an `edge_level` the tile's own is measured."""
         inside, edges = tile.valid.astype(np.float32), np.zeros(tile.valid.shape, np.float32)
-        for length, stride in zip(edges.shape, edges.strides, strict=True):
-            if length > 1:
+        for radius, stride in zip(fusion.window.radius, edges.strides, strict=True):
+            if radius:
                 _add_squared_slopes(rows(tile.values), inside.reshape(-1), stride // edges.itemsize, edges.reshape(-1))
         if edge_level is None:
             edge_level = EDGE * float(edges.sum(dtype=np.float64)) / max(np.count_nonzero(tile.valid), 1) + 1e-9
@@ -84,7 +92,7 @@ class View:
         shift = np.eye(4)
         shift[:3, 3] = [s.start for s in tile.region]
         painted = None if painted is None else painted * tile.valid
-        return cls(tile.values, inside, trust, edge_level, painted, box @ shift, fusion, stage.prior_share)
+        return cls(tile.values, inside, trust, edge_level, painted, box @ shift, fusion, prior_share)
 
     def sees(self, field: Floats, pose: Doubles) -> Floats:
         """A field of the common frame at these pixels."""
@@ -94,30 +102,60 @@ class View:
         """A plane of these pixels in the common frame."""
         return warp(plane, np.linalg.solve(pose @ self.box, box_of(frame)), frame)
 
-    def fused(self, appearance: tuple[Mixture, Mixture] | None, prior: Floats) -> Floats:
-        """(2, z, y, x) weights of evidence from colour, the prior's log odds, strokes and neighbours.
-
-        An image without an appearance of its own shows no object, which conflicts with the prior.
-        """
-        own = np.zeros((2, *prior.shape), np.float32)
+    def colour(self, appearance: Appearance | None) -> Floats:
+        """(2, z, y, x) weights of evidence from each pixel's value. No appearance means no object."""
+        weights = np.zeros((2, *self.inside.shape), np.float32)
         if appearance is None:
-            own[0] = PAINTED / 2
-        else:
-            for mixture, scores in zip(appearance, own, strict=True):
-                mixture.log_density(self.values, scores)
-            support(own, APPEARANCE_CAP, self.inside)
-        if self.painted is not None:
-            for class_id, weights in zip(CLASS_IDS, own, strict=True):
-                weights[self.painted == class_id] += PAINTED
-        shape = np.maximum([-prior, prior], 0)
-        # The first beliefs take the prior in full, so that they start on the right side of the outline.
-        return self.fusion(own + np.float32(self.prior_share) * shape, self.trust, start=own + shape)
+            weights[0] = PAINTED / 2
+            return weights
+        for mixture, scores in zip(appearance, weights, strict=True):
+            mixture.log_density(self.values, scores)
+        return support(weights, APPEARANCE_CAP, self.inside)
 
-    def beliefs(self, appearance: tuple[Mixture, Mixture] | None, prior: Floats) -> Floats:
-        """(2, z, y, x): each pixel's share in each class, and 0 where it is left out."""
-        weights = self.fused(appearance, prior)
-        normalise(weights, self.inside)
-        return weights
+    def fused(self, colour: Floats, odds: Floats) -> Floats:
+        """Dempster's rule over colour, the shape's log odds, strokes and neighbours."""
+        shape = np.stack([-odds, odds]).clip(0, None)
+        if self.painted is not None:
+            colour = colour + np.float32(PAINTED) * np.stack([self.painted == class_id for class_id in CLASS_IDS])
+        # The first beliefs take the shape in full, so that they start on the right side of the outline.
+        return self.fusion(colour + np.float32(self.prior_share) * shape, self.trust, start=colour + shape)
+
+    def overruled(self, colour: Floats, beliefs: Floats) -> Floats:
+        """The foreground that the colours show but the fused beliefs lack, or the reverse.
+
+        In a faint image the beliefs only echo the shape, with its tips rounded off. The colours, rescaled to average
+        0 and 1 in the two classes, are noisy but free of that bias, and noise cancels over the stack. Clutter does
+        not, so the difference counts only as far as it is uncorrelated between neighbours.
+        """
+        leaning, window = np.tanh((colour[1] - colour[0]) / 2), self.fusion.window
+        low, high = (_dot(leaning, share) / (float(share.sum()) + 1e-6) for share in beliefs)
+        difference = (leaning - low) / max(high - low, 1e-3) * self.inside - beliefs[1]
+        if self.painted is not None:
+            difference[self.painted != 0] = 0
+        smooth = window.sum(difference) * self.inside
+        power = _dot(smooth, smooth)
+        if_white = _dot(difference, difference) * window.noise_gain**2
+        return smooth * np.float32(min(1, if_white / (power + 1e-9)) / (1 + power / (self.inside.sum() + 1e-9)))
+
+
+def _dot(first: Floats, second: Floats) -> float:
+    """Not through BLAS, whose own threads would compete with the pool."""
+    return float(np.einsum("n,n", first.reshape(-1), second.reshape(-1)))
+
+
+def fused_tile(
+    fusion: Fusion,
+    box: Doubles,
+    edge_level: float,
+    appearance: Appearance | None,
+    odds: Floats,
+    pose: Doubles,
+    tile: Tile,
+) -> Floats:
+    """The local pass at full resolution."""
+    painted = None if tile.scene.seeds is None else tile.cut(tile.scene.seeds)
+    view = View.of(tile, fusion, FINE.prior_share, box, painted, edge_level)
+    return view.fused(view.colour(appearance), view.sees(odds, pose))
 
 
 @kernel
