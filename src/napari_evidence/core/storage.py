@@ -140,6 +140,12 @@ def _kind(cls: type) -> str:
     return getattr(cls, "kind", cls.__name__)
 
 
+def _form(annotation: Any) -> Any:
+    """An annotation without its parameters. It looks through `type` aliases, and NDArray is one in recent NumPy."""
+    form = typing.get_origin(annotation) or annotation
+    return _form(form.__value__) if hasattr(form, "__value__") else form
+
+
 @dataclasses.dataclass
 class _Decoder:
     """Rebuilds values from their JSON form, accepting only what the annotations allow."""
@@ -160,7 +166,7 @@ class _Decoder:
 
     def _builder(self, stored: Any, annotation: Any, key: str) -> Callable[[], Any] | None:
         """How to build the value, if what is stored has the annotated form."""
-        form = typing.get_origin(annotation) or annotation
+        form = _form(annotation)
         if isinstance(stored, dict) and "array" in stored:
             return (lambda: self._array(key)) if form is np.ndarray and stored["array"] == key else None
         if isinstance(stored, dict):
