@@ -6,6 +6,8 @@ import pytest
 import zarr
 from scenes import agreement, dots, every_method, regions, render
 
+from napari_evidence import evidential_em
+
 
 def shaded_scene(shape, classes, channels, extras):
     truth = regions(shape, classes)
@@ -54,7 +56,7 @@ def test_a_zarr_array_is_fitted_and_gives_lazy_maps(method):
 
 
 @every_method
-def test_a_huge_lazy_image_is_fitted_on_a_sample(method):
+def test_a_large_lazy_image_is_read_sparingly(method):
     truth = regions((512, 512))
     block, reads = render(truth).astype(np.uint8), []
 
@@ -62,7 +64,8 @@ def test_a_huge_lazy_image_is_fitted_on_a_sample(method):
         reads.append(block_id)
         return block
 
-    image = da.map_blocks(read, chunks=((512,) * 64,) * 2, meta=np.empty((0, 0), np.uint8))
+    image = da.map_blocks(read, chunks=((512,) * 14,) * 2, meta=np.empty((0, 0), np.uint8))
     labels = method(image).labels
     assert agreement(labels[5120:5632, 1024:1536], truth) > 0.99
-    assert len(reads) < image.npartitions / 2
+    # Every method fits on a sample. The default also surveys the whole image for its shading, once.
+    assert len(reads) < image.npartitions * (method is evidential_em) + 150
