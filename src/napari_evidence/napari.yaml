@@ -30,6 +30,9 @@ contributions:
     - id: napari-evidence.photograph
       title: Coffee (photograph, for strokes)
       python_name: napari_evidence.widgets.samples:photograph
+    - id: napari-evidence.nuclei
+      title: Noisy nuclei (simulated), with truth
+      python_name: napari_evidence.widgets.samples:nuclei
     - id: napari-evidence.noisy_images
       title: Four noisy images, with truth
       python_name: napari_evidence.widgets.samples:noisy_images
@@ -62,6 +65,9 @@ contributions:
     - command: napari-evidence.photograph
       key: photograph
       display_name: Coffee (photograph, for strokes)
+    - command: napari-evidence.nuclei
+      key: nuclei
+      display_name: Noisy nuclei (simulated), with truth
     - command: napari-evidence.noisy_images
       key: noisy_images
       display_name: Four noisy images, with truth

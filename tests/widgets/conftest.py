@@ -55,7 +55,7 @@ class Bench:
 @pytest.fixture(scope="package")
 def shared_viewer(qapp):
     viewer = napari.Viewer()
-    compiled().exception()
+    compiled().result()
     yield viewer
     viewer.close()
 

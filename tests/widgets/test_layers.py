@@ -160,7 +160,6 @@ def test_huge_image_is_shown_where_the_user_looks_and_written_whole(bench, viewe
 
     def look_at(centre):
         viewer.scene.camera.center, viewer.scene.camera.zoom = centre, 8
-        viewer.screenshot(flash=False)  # The layer learns what is in view when it is drawn.
 
     look_at((200, 200))
     layer = bench.run(widget)

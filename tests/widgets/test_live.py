@@ -1,16 +1,16 @@
 """Painting, and everything that a user can do in the middle of a run."""
 
 import gc
+import subprocess
+import sys
 import threading
 import tracemalloc
 import weakref
 
-import napari
 import numpy as np
 import pytest
 
 import napari_evidence as ne
-from napari_evidence.widgets.evidential import EvidentialEM
 from napari_evidence.widgets.running import segmenting
 from napari_evidence.widgets.running.messages import Failure, Progress, Value
 from napari_evidence.widgets.running.runner import Runner
@@ -176,18 +176,28 @@ def test_renaming_and_deleting_in_mid_run(bench, viewer, scene):
     assert len(bench.outputs("conflict")) == 1
 
 
-def test_closing_the_viewer_in_mid_run(bench, scene):
-    viewer = napari.Viewer()
-    viewer.add_image(scene[0])
-    widget = EvidentialEM(viewer)
-    viewer.window.add_dock_widget(widget)
-    for name, value in ENDLESS.items():
-        widget[name].value = value
-    widget.run.native.click()
-    bench.until(lambda: len(viewer.layers) > 1)
-    viewer.close()
-    bench.settle()
-    assert widget.outcome is None
+CLOSING = f"""
+import napari
+from qtpy.QtCore import QTimer
+
+viewer = napari.Viewer()
+viewer.open_sample("napari-evidence", "micrograph")
+_, widget = viewer.window.add_plugin_dock_widget("napari-evidence", "Evidential EM")
+assert "in the background" in widget.compiling.value
+for name, value in {ENDLESS}.items():
+    widget[name].value = value
+widget.run.native.click()
+viewer.layers.events.inserted.connect(lambda _: QTimer.singleShot(0, viewer.close))
+napari.run()
+print("finished" if widget.outcome else "stopped")
+"""
+
+
+def test_closing_the_viewer_in_mid_run():
+    """In a process of its own, which must then end cleanly."""
+    process = subprocess.run([sys.executable, "-c", CLOSING], capture_output=True, text=True, timeout=240)
+    assert (process.returncode, process.stdout.strip()) == (0, "stopped"), process.stderr
+    assert "Traceback" not in process.stderr
 
 
 def test_two_widgets_at_once(bench, viewer, scene):

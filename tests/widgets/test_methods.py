@@ -29,7 +29,9 @@ def test_opens_in_a_narrow_dock_and_asks_for_an_image(bench, name):
     assert "There is no image" in widget.status.value
 
 
-@pytest.mark.parametrize("key", ["coins", "micrograph", "photograph", "noisy_images", "shape_stack", "change_pair"])
+@pytest.mark.parametrize(
+    "key", ["coins", "micrograph", "photograph", "nuclei", "noisy_images", "shape_stack", "change_pair"]
+)
 def test_samples_open(bench, viewer, key):
     assert viewer.open_sample("napari-evidence", key)[-1].visible
 

@@ -18,6 +18,7 @@ from .form import Form
 from .inputs import InputFields
 from .layers.axes import Axes
 from .layers.outputs import Outputs, role_of
+from .layers.removal import guard_removal
 from .layers.seeds import add_seeds
 from .layers.watching import Watcher
 from .running.messages import Failure, Message, Picture, Progress, Value
@@ -56,6 +57,7 @@ class Workbench(Form):
         viewer = napari_viewer or napari.current_viewer()
         # napari hands plugins a proxy, which is slow and whose layers are not the viewer's own objects.
         self.viewer = getattr(viewer, "__wrapped__", viewer)
+        guard_removal(self.viewer)
         self.outputs = Outputs(self.viewer)
         self.last_run: Run | None = None
         self._runner = Runner(self.native, self._show_activity)
@@ -78,8 +80,6 @@ class Workbench(Form):
             field.changed.connect(self._on_input_chosen)
         self.viewer.layers.events.removed.connect(self._on_layer_removed, position="first")
         self.native_parent_changed.connect(self._on_reparented)
-        for runner in (self._runner, self._tasks):
-            self.native.destroyed.connect(lambda *_, runner=runner: runner.cancel())
         self._show_activity()
 
     def add_controls(self) -> None:

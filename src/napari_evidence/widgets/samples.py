@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from skimage import data
+from skimage import data, draw, filters
 
 from ..core import simulation
 
@@ -16,6 +16,20 @@ def _image(pixels: np.ndarray, name: str, **settings: Any) -> LayerData:
 
 def _truth(pixels: np.ndarray) -> LayerData:
     return pixels, {"name": "truth", "visible": False}, "labels"
+
+
+def nuclei() -> list[LayerData]:
+    """Simulated fluorescent nuclei of unequal brightness, some touching, with shading, shot noise and dead pixels."""
+    rng = np.random.default_rng(1)
+    ids, centres = np.zeros((400, 400), np.uint8), np.empty((0, 2))
+    for centre in rng.uniform(14, 386, (110, 2)):
+        if (np.linalg.norm(centres - centre, axis=1) > 25).all():
+            centres = np.vstack([centres, centre])
+            ids[draw.ellipse(*centre, *rng.uniform(10, 15, 2), ids.shape, rng.uniform(-np.pi, np.pi))] = len(centres)
+    brightness = np.r_[0, rng.uniform(35, 70, len(centres))]
+    light = (20 + filters.gaussian(brightness[ids], 1)) * np.linspace(0.8, 1.2, ids.shape[1])
+    image = np.where(rng.random(ids.shape) < 0.05, rng.choice([0, 255], ids.shape), rng.poisson(light))
+    return [_truth(ids), _image(image.astype(np.uint8), "nuclei", contrast_limits=(0, 140))]
 
 
 def noisy_images() -> list[LayerData]:

@@ -1,11 +1,12 @@
 """The layers that a widget has made, by source layer, and the rules for writing to them."""
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import DirectLabelColormap, label_colormap
+from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 
 from ..running.messages import Picture
 from .axes import Axes
@@ -14,7 +15,8 @@ from .placement import as_layer_data, placement, spatial_placement
 TAG = "napari_evidence"
 """The key in `layer.metadata`."""
 
-_DEFAULT_PALETTE = label_colormap(49)
+_PERIOD = 49
+_DEFAULT_PALETTE = label_colormap(_PERIOD)
 _CLEAR = (0.0, 0.0, 0.0, 0.0)
 _LABEL_STYLES: dict[str, dict[str, Any]] = {"segmentation": {"opacity": 0.5}, "objects": {"opacity": 0.7}}
 _IMAGE_STYLES: dict[str, dict[str, Any]] = {
@@ -34,6 +36,7 @@ def role_of(layer: Layer) -> str | None:
 def class_colours(class_ids: tuple[int, ...], seeds: Layer | None) -> dict[int, tuple[float, ...]]:
     """The colours of the seeds or, without seeds, those that a new labels layer would have."""
     palette = seeds.colormap if isinstance(seeds, Labels) else _DEFAULT_PALETTE
+    palette = palette.model_copy(update={"use_selection": False})
     return dict(zip(class_ids, map(tuple, palette.map(np.array(class_ids)).tolist()), strict=True))
 
 
@@ -42,7 +45,7 @@ class _Output:
     layer: Layer
     written: np.ndarray
     placed: dict[str, Any]
-    colours: dict[int | None, Any] = field(default_factory=dict)
+    colours: dict[int, Any] = field(default_factory=dict)
 
     @property
     def edited(self) -> bool:
@@ -140,8 +143,13 @@ def _colour(output: _Output, picture: Picture, seeds: Layer | None) -> None:
     """Draw each class as its seeds are drawn, and the background not at all."""
     if not picture.class_ids:
         return
-    colours: dict[int | None, Any] = {None: (1.0, 1.0, 1.0, 1.0), 0: _CLEAR}
-    for class_id, colour in class_colours(picture.class_ids, seeds).items():
-        colours[class_id] = _CLEAR if class_id == picture.background else colour
-    if colours != output.colours:
-        output.layer.colormap, output.colours = DirectLabelColormap(color_dict=colours), colours
+    colours = class_colours(picture.class_ids, seeds)
+    colours |= {} if picture.background is None else {picture.background: _CLEAR}
+    if colours == output.colours:
+        return
+    # A DirectLabelColormap would be plainer, but its first use holds the event loop for seconds while napari compiles.
+    period = next(n for n in itertools.count(_PERIOD) if len({class_id % n for class_id in colours}) == len(colours))
+    cycle = _DEFAULT_PALETTE.map(np.arange(period + 1, dtype=np.uint16))
+    for class_id, colour in colours.items():
+        cycle[1 + (class_id - 1) % period] = colour
+    output.layer.colormap, output.colours = CyclicLabelColormap(colors=cycle), colours

@@ -10,6 +10,7 @@ from .axes import Axes
 
 Window = tuple[slice, ...]
 """A box of pixels: one slice, with start and stop, for each axis but the channels."""
+_CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +63,15 @@ def window_shape(window: Window) -> tuple[int, ...]:
 
 def visible_window(viewer: Any, layer: Layer, axes: Axes, most_pixels: int) -> Window:
     """The part of the layer that is on screen, cut to `most_pixels` around its centre."""
-    hidden = viewer.dims.ndim - layer.ndim
-    shown = [axis - hidden for axis in viewer.dims.displayed if axis >= hidden]
+    displayed, camera = list(viewer.dims.displayed), viewer.scene.camera
+    shown = [axis - viewer.dims.ndim + layer.ndim for axis in displayed if axis >= viewer.dims.ndim - layer.ndim]
     point = np.round(layer.world_to_data(viewer.dims.point))
-    corners = layer.corner_pixels + np.array([[0], [1]])
-    if layer.multiscale:
-        corners = corners * layer.downsample_factors[layer.data_level]
+    corners = np.array([np.zeros(layer.ndim), axes.shape[: layer.ndim]])
+    if len(displayed) == 2:  # Not `layer.corner_pixels`, which lags and does not shrink on zooming in.
+        screen = np.tile(np.asarray(viewer.dims.point, float), (4, 1))
+        screen[:, displayed] = camera.center[1:] + _CORNERS * viewer.canvas.size / camera.zoom
+        seen = np.array([layer.world_to_data(corner) for corner in screen])
+        corners = np.array([np.floor(seen.min(axis=0)), np.ceil(seen.max(axis=0)) + 1]).clip(*corners)
     reach = most_pixels ** (1 / max(len(shown), 1)) / 2
     window = []
     for axis in axes.positions("tzyx"):

@@ -112,9 +112,7 @@ def read(request: Request) -> Inputs:
                 f"No stroke of '{request.layers['seeds'].name}' lies on '{first.name}'. Paint on the image."
             )
         del overlays["seeds"]
-    priors: dict[str, Any] = {
-        name: _read_prior(request, name) for name in ("prior", "class_prior") if name in request.layers
-    }
+    priors = {name: _load(request, layer) for name, layer in request.layers.items() if name.endswith("prior")}
     return Inputs(images, Axes(letters, images[0].shape), overlays, priors, request.spacing)
 
 
@@ -153,14 +151,3 @@ def _channels(request: Request, image: Snapshot) -> Any:
         for layer in request.more_channels
     ]
     return np.concatenate([values if axis >= 0 else values[..., None], *more], axis=axis)
-
-
-def _read_prior(request: Request, name: str) -> Any:
-    layer = request.layers[name]
-    values = _load(request, layer)
-    if name == "class_prior":
-        return values
-    spatial = len(request.axes.positions("zyx"))
-    if layer.rgb or (values.ndim == spatial + 1 and values.shape[-1] == 2):
-        return values[..., 0]  # A grey picture stored as RGB, or with alpha.
-    return values

@@ -2,9 +2,11 @@
 
 import threading
 import time
+import weakref
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from qtpy.QtCore import QObject, QTimer
 
@@ -55,6 +57,11 @@ def _work(job: Job, mailbox: _Mailbox, turn: threading.Lock) -> None:
     mailbox.closed = True
 
 
+def _cancel(reference: "weakref.ref[Runner]", *_: object) -> None:
+    if runner := reference():
+        runner.cancel()
+
+
 class Runner:
     """Starting a job cancels the one before. The main thread polls, so the worker touches nothing of Qt."""
 
@@ -65,6 +72,7 @@ class Runner:
         self._timer = QTimer(parent)
         self._timer.setInterval(_POLL_MILLISECONDS)
         self._timer.timeout.connect(self._deliver)
+        parent.destroyed.connect(partial(_cancel, weakref.ref(self)))
 
     @property
     def busy(self) -> bool:

@@ -27,6 +27,7 @@ WHOLE_PIXELS = 2**25
 """Beyond this size, lazy data is shown only where the user looks, and other data without its maps."""
 VIEW_PIXELS = 2**22
 _PREVIEW_SECONDS = 0.5
+_LIVE_PREVIEW_SECONDS = 0.1
 _PREVIEW_SHARE = 0.15
 """Previews take at most this share of a fit's time."""
 
@@ -75,7 +76,9 @@ def fit(method: Method[...], request: Request, *, live: bool) -> Job:
     large = inputs.axes.pixels.size >= LARGE_PIXELS
     if large and not takes_stack(method) and 8 * math.prod(window_shape(request.view)) <= inputs.axes.pixels.size:
         yield from _preview_view(method, request, inputs)
-    report = _Reporter(inputs, first_preview=_PREVIEW_SECONDS if large else 0, with_maps=not live)
+    # A preview costs a full pass, which a fit that is about to end does better to spend on its result.
+    first_preview = _PREVIEW_SECONDS if large else _LIVE_PREVIEW_SECONDS if live else 0
+    report = _Reporter(inputs, first_preview=first_preview, with_maps=not live)
     result = yield from relay(start(method, inputs, request.options), report)
     yield from publish(request, inputs, result)
 
