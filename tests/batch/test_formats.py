@@ -45,6 +45,22 @@ def test_tiff_storage_does_not_matter(how, lazy, request):
     np.testing.assert_array_equal(picture.data, volume)
 
 
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"tile": (16, 32), "compression": "jpeg"},
+        {"rowsperstrip": 7, "compression": "zlib", "predictor": True},
+        {"tile": (32, 16), "planarconfig": "separate"},
+        {"tile": (2, 16, 16), "volumetric": True},
+        {"planarconfig": "separate"},
+    ],
+)
+def test_blocks_of_a_colour_tiff_are_what_tifffile_reads(how, all_is_large):
+    shape = (2, 5, 3, 70, 90) if "planarconfig" in how else (2, 5, 70, 90, 3)
+    tifffile.imwrite("a.tif", RNG.integers(0, 256, shape, np.uint8), photometric="rgb", **how)
+    np.testing.assert_array_equal(read("a.tif", axes="tzcyx").data, tifffile.imread("a.tif"))
+
+
 def test_a_hyperstack_keeps_its_axes_and_voxel_size(command):
     stack = RNG.integers(0, 900, (2, 3, 2, 20, 24), np.uint16)
     described = {"axes": "TZCYX", "spacing": 2.0, "unit": "um"}
@@ -182,7 +198,8 @@ def test_a_mask_on_another_grid_is_refused(command):
 @pytest.mark.parametrize("version", [2, 3])
 def test_ome_zarr_keeps_its_scale_and_origin(command, horse, version):
     group = zarr.open_group("a.ome.zarr", mode="w", zarr_format=version)
-    group.create_array("s0", data=horse()[0][None, None])
+    image = horse()[0]
+    group.create_array("s0", shape=(1, 1, *image.shape), dtype=image.dtype)[0, 0] = image
     axes = [{"name": "t"}, {"name": "c"}, *({"name": name, "unit": "micrometer"} for name in "yx")]
     steps = [{"type": "scale", "scale": [1, 1, 0.5, 0.25]}, {"type": "translation", "translation": [0, 0, 7, 9]}]
     described = {"multiscales": [{"axes": axes, "datasets": [{"path": "s0", "coordinateTransformations": steps}]}]}

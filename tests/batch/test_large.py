@@ -89,6 +89,7 @@ def test_a_cluster_does_a_folder_and_outlives_a_killed_worker(command, images, t
         client.register_plugin(DieOnce())
         command(f"segment in big.zarr -o out --model model.npz --scheduler {cluster.scheduler_address}")
         assert "segment_item" in cluster.scheduler.task_prefixes
+        client.wait_for_workers(2)  # A cluster closes badly while it is still replacing a worker.
 
     assert Path("died").read_text() == ".partial-big_labels.ome.zarr"
     np.testing.assert_array_equal(read_pyramid("out/big_labels.ome.zarr")[0], model.apply(big).labels)

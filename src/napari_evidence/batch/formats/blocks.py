@@ -1,15 +1,13 @@
-"""Stored arrays as Dask arrays."""
+"""How stored arrays are cut into Dask blocks."""
 
-from typing import Any
-
-import dask.array as da
+import numpy as np
+from dask.array.core import normalize_chunks
 
 BLOCK_BYTES = 2**22
 
 
-def in_blocks(stored: Any, chunks: tuple[int, ...]) -> da.Array:
-    """Wrap anything that can be sliced, in blocks that are made of whole stored chunks where those are small."""
-    blocks = da.core.normalize_chunks("auto", stored.shape, BLOCK_BYTES, stored.dtype, previous_chunks=chunks)
-    grown = tuple(max(sizes[0], chunk) for sizes, chunk in zip(blocks, chunks, strict=True))
-    meta = da.utils.meta_from_array(None, len(grown), stored.dtype)
-    return da.from_array(stored, chunks=grown, name=False, meta=meta, fancy=False)
+def block_shape(shape: tuple[int, ...], dtype: np.dtype, chunks: tuple[int, ...]) -> tuple[int, ...]:
+    """A few megabytes, made of whole stored chunks, so that none is decoded twice."""
+    chunks = tuple(map(min, chunks, shape))
+    blocks = normalize_chunks("auto", shape, BLOCK_BYTES, dtype, previous_chunks=chunks)
+    return tuple(-(-sizes[0] // chunk) * chunk for sizes, chunk in zip(blocks, chunks, strict=True))

@@ -4,12 +4,13 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import zarr
 
 from ..picture import UNKNOWN, Picture
 from ..pyramid import write_pyramid
-from .blocks import in_blocks
+from .blocks import block_shape
 from .limits import BEST_COMPRESSION, check_claim, check_series, check_whole
 
 LAZY_FROM = 2**24
@@ -77,4 +78,4 @@ def _pixels(stored: zarr.Array, path: Path, as_ids: bool) -> Any:
             if held * BEST_COMPRESSION >= stored.nbytes:
                 break
         check_claim(stored.shape, stored.dtype, held)
-    return in_blocks(stored, stored.chunks)
+    return da.from_array(stored, block_shape(stored.shape, stored.dtype, stored.chunks), name=False)

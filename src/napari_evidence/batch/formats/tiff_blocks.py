@@ -1,52 +1,87 @@
-"""Large TIFF files, read a block at a time."""
+"""Large TIFF files, read a block at a time. A task holds only a path, so it can be sent to a cluster.
+
+tifffile's own Zarr store is not used: it cannot serve the byte ranges that newer versions of Zarr ask for.
+"""
 
 import functools
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import tifffile
-import zarr
 
-from .blocks import in_blocks
+from .blocks import block_shape
 
-
-@dataclass(frozen=True)
-class TiffSlices:
-    """Unlike an open file, this can be sent to a cluster."""
-
-    path: Path
-    series: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    offset: int | None
-    """Where the pixels start, if they lie uncompressed in one run."""
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        if self.offset is not None:
-            return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[key])
-        return np.asarray(_opened(self.path, self.series, self.path.stat().st_mtime_ns)[key])
-
-
-@functools.lru_cache(maxsize=8)
-def _opened(path: Path, series: int, modified: int) -> zarr.Array:
-    """Kept, because finding the tiles of a large file takes longer than reading a block of them."""
-    return zarr.open_array(tifffile.imread(path, series=series, level=0, aszarr=True), mode="r")
+Region = tuple[slice, ...]
 
 
 def lazy_series(path: Path, number: int, series: tifffile.TiffPageSeries) -> da.Array:
+    page, path = series.keyframe, path.absolute()
+    # The axes that count pages, then a page's own: separate samples, depth, rows, columns, interleaved samples.
+    shape = (*_page_grid(series), *page.shaped)
     if series.dataoffset is not None:
-        dtype = series.dtype.newbyteorder(series.keyframe.parent.byteorder)
-        chunks = tuple(
-            min(length, 256 if axis in "YXS" else 1) for axis, length in zip(series.axes, series.shape, strict=True)
-        )
+        within: tuple[int, ...] = (1, 1, 256, 256, page.shaped[-1])
+        stored = series.dtype.newbyteorder(page.parent.byteorder)
+        read = functools.partial(_read_mapped, path, stored, series.dataoffset, shape)
     else:
-        dtype = series.dtype
-        chunks = _opened(path.absolute(), number, path.stat().st_mtime_ns).chunks
-    return in_blocks(TiffSlices(path.absolute(), number, series.shape, dtype, series.dataoffset), chunks)
+        within = _segment_shape(page)
+        read = functools.partial(_read_segments, path, number, path.stat().st_mtime_ns)
+    chunks = da.core.normalize_chunks(block_shape(shape, series.dtype, (1,) * (len(shape) - 5) + within), shape)
+    meta = np.empty((0,) * len(shape), series.dtype)
+    return da.map_blocks(functools.partial(_block, read), chunks=chunks, meta=meta).reshape(series.shape)
+
+
+def _block(read: Callable[[Region], np.ndarray], block_info: Any) -> np.ndarray:
+    return read(tuple(slice(*ends) for ends in block_info[None]["array-location"]))
+
+
+def _read_mapped(path: Path, dtype: np.dtype, offset: int, shape: tuple[int, ...], region: Region) -> np.ndarray:
+    return np.array(np.memmap(path, dtype, "r", offset, shape)[region], dtype.newbyteorder("="))
+
+
+def _segment_shape(page: tifffile.TiffPage) -> tuple[int, ...]:
+    space = (
+        (page.tiledepth, page.tilelength, page.tilewidth) if page.is_tiled else (1, page.rowsperstrip, page.imagewidth)
+    )
+    return (1, *space, page.shaped[-1])
+
+
+def _read_segments(path: Path, number: int, modified: int, region: Region) -> np.ndarray:
+    """Decode the strips or tiles of a region that starts where one of them does."""
+    planes, decode = _parsed(path, number, modified)
+    page = planes.flat[0].keyframe
+    sizes = _segment_shape(page)
+    within = region[-5:]
+    counts = [-(-length // size) for length, size in zip(page.shaped, sizes, strict=True)]
+    block = np.full([part.stop - part.start for part in region], page.nodata, page.dtype)
+    for place, plane in np.ndenumerate(planes[*region[:-5], ...]):
+        with Path(plane.parent.filehandle.path).open("rb") as file:
+            for corner in itertools.product(
+                *(range(p.start, p.stop, size) for p, size in zip(within, sizes, strict=True))
+            ):
+                index = int(np.ravel_multi_index(np.floor_divide(corner, sizes), counts))
+                if not plane.databytecounts[index]:  # GDAL leaves out tiles that are all nodata.
+                    continue
+                file.seek(plane.dataoffsets[index])
+                encoded = file.read(plane.databytecounts[index])
+                segment = decode(encoded, index, jpegtables=plane.jpegtables, jpegheader=page.jpegheader)[0]
+                starts = [at - part.start for at, part in zip(corner, within, strict=True)]
+                target = block[place][tuple(slice(at, at + size) for at, size in zip(starts, sizes, strict=True))]
+                target[...] = segment[None][tuple(map(slice, target.shape))]
+    return block
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(path: Path, number: int, modified: int) -> tuple[Any, Callable[..., Any]]:
+    """The pages along their axes, and their decoder. Parsing a large file takes longer than reading a block of it."""
+    with tifffile.TiffFile(path) as file:
+        series = file.series[number]
+        return np.fromiter(series, object).reshape(_page_grid(series)), series.keyframe.decode
+
+
+def _page_grid(series: tifffile.TiffPageSeries) -> tuple[int, ...]:
+    return next(series.shape[:n] for n in range(series.ndim + 1) if prod(series.shape[n:]) <= series.keyframe.size)
