@@ -65,7 +65,7 @@ def writing_or_reading(image, suffix, read):
         if read:
             write()
         yield
-        np.asarray(read_image(path, Layout()).data) if read else write()
+        np.asarray(read_image(path, Layout()).data).max() if read else write()
         yield
 
 

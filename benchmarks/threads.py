@@ -15,7 +15,7 @@ COLUMNS = ("Job", "One thread", "Two threads", "Times faster", "Same labels")
 
 def jobs(cases):
     def shapes():
-        images, _, prior = shape_stack(100)
+        images, _, prior = shape_stack(40)
         return Call(ne.shape_em, images, prior=prior, channel_axis=-1)
 
     calls = {
@@ -26,7 +26,7 @@ def jobs(cases):
         "gaussian_mixture, 2048² colour": lambda: Call(
             ne.gaussian_mixture, inputs.blobs((2048, 2048), channels=3)[0], channel_axis=-1
         ),
-        "shape_em, 100 images": shapes,
+        "shape_em, 40 images": shapes,
         "detect_change, 4096²": lambda: Call(ne.detect_change, *inputs.radar_pair(4096)[:2]),
     }
     return {name: partial(_rows, prepare) for name, prepare in calls.items()}
