@@ -14,6 +14,8 @@ NECK = 0.94
 """Two bulges are two objects if the neck between them is under this share of the narrower one's width."""
 SMOOTHING = 1 / 8
 """Dents in an outline below this share of the typical radius are not necks."""
+MAX_SMOOTHING = 6
+"""In pixels. It bounds the time that a few huge regions take."""
 SPECK = 0.02
 """Unless `min_size` is set, what is under this share of the typical size is no object."""
 SPECK_WIDTH = 5
@@ -116,10 +118,11 @@ def _split(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
     clumps, count = ndimage.label(mask)
     if not count or mask.all():
         return clumps
-    depth = ndimage.distance_transform_edt(mask, steps).astype(np.float32)
+    depth = _depth(mask, steps)
     clump_of_pixel = clumps[mask]
     radius = _typical(_maxima(clump_of_pixel, depth[mask], count + 1), np.bincount(clump_of_pixel))
-    depth = ndimage.gaussian_filter(depth, SMOOTHING * radius / steps, truncate=3) * mask
+    width = min(SMOOTHING * radius, MAX_SMOOTHING * steps.min())
+    depth = ndimage.gaussian_filter(depth, width / steps, truncate=3) * mask
 
     peaks, peak_count = ndimage.label(morphology.local_maxima(depth, connectivity=1) & mask)
     on_peak = peaks > 0
@@ -128,6 +131,15 @@ def _split(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
     basins = segmentation.watershed(-depth, peaks, mask=crowded)
     joined = _join_basins(basins, depth, _maxima(peaks[on_peak], depth[on_peak], peak_count + 1))
     return np.where(crowded, count + joined[basins], clumps)
+
+
+def _depth(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The distance to the background. SciPy's own would be worked out for the background too, at twice the cost."""
+    nearest = ndimage.distance_transform_edt(mask, steps, return_distances=False, return_indices=True)
+    where, depth = np.nonzero(mask), np.zeros(mask.shape, np.float32)
+    offsets = ((to[where] - at) * step for to, at, step in zip(nearest, where, steps, strict=True))
+    depth[where] = np.sqrt(sum(offset**2 for offset in offsets))
+    return depth
 
 
 def _join_basins(basins: np.ndarray, depth: np.ndarray, summits: np.ndarray) -> np.ndarray:
