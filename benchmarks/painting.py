@@ -61,7 +61,7 @@ def grabcut_seconds(image, seeds):
 def main():
     image = transform.resize(data.coffee(), (SIDE, SIDE), preserve_range=True).astype(np.uint8)
     # Our code enters the event loop in two places: to start a run, and to draw what has come back.
-    held = [time_calls(Runner, "_deliver"), time_calls(Workbench, "start")]
+    held = [time_calls(Runner, "_deliver"), time_calls(Workbench, "launch")]
     viewer = napari.Viewer()
     source = viewer.add_image(image)
     _, widget = viewer.window.add_plugin_dock_widget("napari-evidence", "Evidential EM")

@@ -2,7 +2,6 @@
 
 import gc
 import threading
-import weakref
 
 import napari
 import pytest
@@ -24,11 +23,10 @@ class Bench:
     """Drives widgets as a script would."""
 
     def __init__(self, viewer, qtbot):
-        self.viewer, self.qtbot, self.opened = viewer, qtbot, []
+        self.viewer, self.qtbot = viewer, qtbot
 
     def open(self, name="Evidential EM", **fields):
         _, widget = self.viewer.window.add_plugin_dock_widget("napari-evidence", name)
-        self.opened.append(weakref.ref(widget))
         for field, value in fields.items():
             widget[field].value = value
         return widget
@@ -53,16 +51,21 @@ class Bench:
 
 
 @pytest.fixture(scope="package")
-def shared_viewer(qapp):
-    viewer = napari.Viewer()
+def viewer(qapp):
+    viewer = napari.Viewer(show=False)
     compiled().result()
+    gc.freeze()  # napari collects garbage whenever a layer is removed; this spares it everything loaded so far.
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 
 @pytest.fixture
-def viewer(shared_viewer):
-    return shared_viewer
+def on_screen(viewer):
+    """Drawing without a graphics card is slow, so the viewer is shown only for the tests that need it."""
+    viewer.show()
+    yield
+    viewer.window._qt_window.hide()
 
 
 @pytest.fixture

@@ -141,7 +141,7 @@ def test_late_reply_is_dropped_and_any_error_is_reported(bench, viewer):
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "delete the image", "close the dock"])
-def test_stopping_in_mid_run(bench, viewer, scene, interruption):
+def test_stopping_in_mid_run(bench, on_screen, viewer, scene, interruption):
     source = viewer.add_image(scene[0])
     widget = bench.open(**ENDLESS)
     widget.run.native.click()
@@ -212,7 +212,7 @@ def test_two_widgets_at_once(bench, viewer, scene):
 
 def test_a_hundred_runs_grow_nothing(bench, viewer, scene):
     viewer.add_image(scene[0])
-    widget = bench.open(max_iterations=2)
+    widget = bench.open("Gaussian mixture", max_iterations=2)
 
     def footprint(runs):
         for _ in range(runs):

@@ -21,6 +21,7 @@ def test_opens_in_a_narrow_dock_and_asks_for_an_image(bench, name):
     widget = bench.open(name)
     widget.fold.expand(animate=False)
     assert widget.tabs.parentWidget().minimumSizeHint().width() <= 380
+    assert [field.name for field in widget if getattr(widget, field.name) is not field] == []
     assert all(widget[field] is not None for field in ("seeds", "truth", "mask", "live", "cancel"))
     assert not [
         field.name for field in widget if field.widget_type not in ("Label", "ProgressBar") and not field.tooltip

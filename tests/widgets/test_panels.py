@@ -51,9 +51,9 @@ def test_button_and_key_step_through_the_doubt(bench, viewer):
         action(viewer)
 
 
-def test_plots_follow_the_theme_and_save(bench, finished, viewer, tmp_path):
+def test_plots_follow_the_theme_and_save(bench, on_screen, finished, viewer, tmp_path):
     plot = finished.plotting.plot
-    finished.tabs.setCurrentWidget(plot.parentWidget())
+    finished.tabs.setCurrentWidget(plot.parentWidget().parentWidget())
     bench.until(lambda: not plot.pixmap().isNull())
     theme = viewer.theme
     try:
@@ -135,8 +135,8 @@ def test_compare_with_truth(bench, viewer, scene, tmp_path):
     bench.run(widget)
     expected = {
         "Evidential": ne.evidential_em(image).labels,
-        "Published evidential": ne.evidential_em(image, variant="published").labels,
-        "Gaussian mixture": ne.gaussian_mixture(image).labels,
+        "Published": ne.evidential_em(image, variant="published").labels,
+        "Mixture": ne.gaussian_mixture(image).labels,
         "K-means": ne.kmeans(image).labels,
         "Otsu": 1 + (image > threshold_otsu(image)),
     }
@@ -152,7 +152,7 @@ def test_compare_with_truth(bench, viewer, scene, tmp_path):
     widget.sweep.native.click()
     bench.settle(widget)
     (half,) = [row for row in widget.swept if row["variant"] == "published" and row["alpha"] == 0.5]
-    assert half["accuracy"] == pytest.approx((expected["Published evidential"] == truth).mean())
+    assert half["accuracy"] == pytest.approx((expected["Published"] == truth).mean())
 
 
 def test_compare_a_stack_without_truth(bench, viewer):

@@ -48,6 +48,7 @@ class Workbench(Form):
 
     image_fields: ClassVar[tuple[str, ...]] = ("image",)
     stack: ClassVar[bool] = False
+    output_names: ClassVar[str] = "{source} {title}"
 
     finished = Signal(object)
     """Emitted with the value of each run that ends well, and with None once that value no longer holds."""
@@ -58,7 +59,7 @@ class Workbench(Form):
         # napari hands plugins a proxy, which is slow and whose layers are not the viewer's own objects.
         self.viewer = getattr(viewer, "__wrapped__", viewer)
         guard_removal(self.viewer)
-        self.outputs = Outputs(self.viewer)
+        self.outputs = Outputs(self.viewer, self.output_names)
         self.last_run: Run | None = None
         self._runner = Runner(self.native, self._show_activity)
         self._tasks = Runner(self.native, self._show_activity)
@@ -103,7 +104,7 @@ class Workbench(Form):
     def segmenting(self) -> bool:
         return self._runner.busy or self._refit.isActive()
 
-    def start(self, make_job: Callable[[Request], Job], *, quiet: bool = False, **record: Any) -> None:
+    def launch(self, make_job: Callable[[Request], Job], *, quiet: bool = False, **record: Any) -> None:
         """Run a job on the present settings, in place of any other. `record` amends the layers' metadata."""
         self._refit.stop()
         self._runner.cancel()
@@ -124,7 +125,9 @@ class Workbench(Form):
         self.last_run, run.titles = run, set()
         self.outputs.mark_complete(run.source, False)
         self._runner.start(job, partial(self._on_message, run))
-        self._show_activity(Progress("Starting"))
+        self._show_activity(
+            Progress("Starting" if run.quiet else "Starting. After installing, a first run has to compile")
+        )
 
     def record(self, request: Request) -> dict[str, Any]:
         """What a layer's metadata says of the run that made it."""
@@ -148,7 +151,7 @@ class Workbench(Form):
 
     def stop(self) -> None:
         if self.busy:
-            self.say("Cancelled. Layers that this run has drawn show an unfinished preview.")
+            self.say("Cancelled." + " The layers show no finished result." * self.segmenting)
         self._refit.stop()
         self._runner.cancel()
         self._tasks.cancel()
@@ -203,7 +206,7 @@ class Workbench(Form):
         add_compile_notice(self.run_section)
 
     def _run(self, *, live: bool) -> None:
-        self.start(partial(self.job, live=live), quiet=live)
+        self.launch(partial(self.job, live=live), quiet=live)
 
     def _run_live(self) -> None:
         self._run(live=True)
@@ -233,7 +236,8 @@ class Workbench(Form):
     def _show_activity(self, progress: Progress | None = None) -> None:
         self.cancel.enabled = self.busy
         if progress:
-            self.say(f"{progress.text}..." + " The layers are a preview." * self._runner.busy)
+            drawn = self._runner.busy and self.last_run and self.last_run.titles
+            self.say(f"{progress.text}... The layers are a preview." if drawn else f"{progress.text}...")
             self.progress.native.setRange(0, progress.total)
             self.progress.native.setValue(progress.done)
         elif not self.busy:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ..methods.api import evidential_em
-from .base import Workbench
+from .base import Run, Workbench
 from .fields import Several, button, option_field
 from .panels.plot import Plot
 from .panels.table import Table
@@ -18,6 +18,8 @@ _OPTIONS = ("classes", "shared_model", "max_iterations", "tolerance")
 
 
 class Compare(Workbench):
+    output_names = "{title}"  # They head the cells of the grid, which are narrow.
+
     def add_controls(self) -> None:
         self.main_section.add(Several(name="methods", label="Methods", tooltip="Click to add or drop a method."))
         for name in _OPTIONS:
@@ -72,6 +74,15 @@ class Compare(Workbench):
             return
         self.say(" ".join(["Done.", *comparison.notes]))
         if not self.last_run.quiet:  # A refit after a stroke leaves the view alone.
-            for layer in self.viewer.layers:
-                layer.name_overlay.visible = True
+            self._show_grid(self.last_run)
+
+    def _show_grid(self, run: Run) -> None:
+        """Every visible layer gets a cell, so those that have no part in the comparison are hidden."""
+        shown = [run.source, self.truth.value, *(self.outputs.layer(run.source, title) for title in run.titles)]
+        for layer in self.viewer.layers:
+            layer.visible = layer in shown or (layer is run.seeds and layer.visible)
+            if layer.visible:
+                layer.name_overlay.update({"visible": True, "font_size": 7, "color": "white"})
+        if not self.viewer.canvas.grid.enabled:
             self.viewer.canvas.grid.enabled = True
+            self.viewer.reset_view()

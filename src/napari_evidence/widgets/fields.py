@@ -92,6 +92,7 @@ class Several(Select):
         super().__init__(**kwargs)
         self._offered: list[tuple[str, Any]] = []
         self.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
+        self.native.setStyleSheet("QListWidget::item:selected { background: #4661c4; color: white }")
 
     def offer(self, choices: list[tuple[str, Any]], value: list[Any]) -> None:
         """Replace the entries, without announcing a change."""

@@ -14,11 +14,11 @@ Field = TypeVar("Field", bound=Widget)
 class Section(QWidget):
     """Rows of labelled controls."""
 
-    def __init__(self, owner: Container, margin: int = 0) -> None:
+    def __init__(self, owner: Container) -> None:
         super().__init__()
         self._enlist = owner.insert
         self.rows = QFormLayout(self)
-        self.rows.setContentsMargins(margin, margin, margin, margin)
+        self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setVerticalSpacing(4)
         self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
 
@@ -75,7 +75,11 @@ class Form(Container):
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def add_tab(self, title: str, position: int = -1) -> Section:
-        section = Section(self, margin=6)
-        self.tabs.insertTab(position, section, title)
+        section, page = Section(self), QWidget()
+        column = QVBoxLayout(page)
+        column.setContentsMargins(6, 6, 6, 6)
+        column.addWidget(section)
+        column.addStretch()
+        self.tabs.insertTab(position, page, title)
         self.tabs.setCurrentIndex(0)
         return section

@@ -73,7 +73,7 @@ class MethodWidget(Workbench):
     def apply_model(self, path: str | Path) -> None:
         """Segment the chosen image with a saved model, without fitting."""
         self._reusable = False
-        self.start(partial(segmenting.apply_saved, Path(path), self.method), options={}, model=str(path))
+        self.launch(partial(segmenting.apply_saved, Path(path), self.method), options={}, model=str(path))
 
     def save_model(self, path: str | Path) -> None:
         if outcome := self.finished_outcome():
@@ -140,5 +140,6 @@ def _describe(outcome: Outcome) -> str:
     if outcome.model_file:
         return f"Applied {outcome.model_file.name}."
     if outcome.result.converged:
-        return f"Done in {len(outcome.result.history)} iterations."
+        count = len(outcome.result.history)
+        return f"Done in {count} iteration{'s' * (count != 1)}."
     return "Stopped at the limit of iterations. Raise it under More options to go on."

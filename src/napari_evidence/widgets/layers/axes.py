@@ -62,11 +62,12 @@ class Axes:
         return np.moveaxis(array.reshape(self.lengths("t") + self.lengths("zyxc")), range(len(batch)), batch)
 
     def describe(self) -> str:
-        """The reading in one line, such as "tyxc: 50 images of 289x250, 3 channels"."""
+        """The reading in one line, such as "50 separate images, 3 channels (tyxc)"."""
         noun = "volume" if "z" in self.letters else "image"
-        count = f"{math.prod(self.lengths('t'))} separate {noun}s" if "t" in self.letters else f"one {noun}"
-        channels = "".join(f", {length} channels" for length in self.lengths("c"))
-        return f"{count}, {'x'.join(map(str, self.lengths('zyx')))}{channels} ({self.letters})"
+        parts = [f"{math.prod(self.lengths('t'))} separate {noun}s" if "t" in self.letters else f"one {noun}"]
+        parts += [f"{length} slices" for length in self.lengths("z")]
+        parts += [f"{length} channels" for length in self.lengths("c")]
+        return f"{', '.join(parts)} ({self.letters})"
 
 
 def readings(shape: tuple[int, ...], rgb: bool, names: Sequence[str], *, stack: bool = False) -> list[Axes]:

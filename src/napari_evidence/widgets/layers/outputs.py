@@ -1,22 +1,19 @@
 """The layers that a widget has made, by source layer, and the rules for writing to them."""
 
-import itertools
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 
 from ..running.messages import Picture
 from .axes import Axes
+from .colours import Colours, class_colours, colormap_with
 from .placement import as_layer_data, placement, spatial_placement
 
 TAG = "napari_evidence"
 """The key in `layer.metadata`."""
 
-_PERIOD = 49
-_DEFAULT_PALETTE = label_colormap(_PERIOD)
 _CLEAR = (0.0, 0.0, 0.0, 0.0)
 _LABEL_STYLES: dict[str, dict[str, Any]] = {"segmentation": {"opacity": 0.5}, "objects": {"opacity": 0.7}}
 _IMAGE_STYLES: dict[str, dict[str, Any]] = {
@@ -33,19 +30,12 @@ def role_of(layer: Layer) -> str | None:
     return layer.metadata.get(TAG, {}).get("role")
 
 
-def class_colours(class_ids: tuple[int, ...], seeds: Layer | None) -> dict[int, tuple[float, ...]]:
-    """The colours of the seeds or, without seeds, those that a new labels layer would have."""
-    palette = seeds.colormap if isinstance(seeds, Labels) else _DEFAULT_PALETTE
-    palette = palette.model_copy(update={"use_selection": False})
-    return dict(zip(class_ids, map(tuple, palette.map(np.array(class_ids)).tolist()), strict=True))
-
-
 @dataclass
 class _Output:
     layer: Layer
     written: np.ndarray
     placed: dict[str, Any]
-    colours: dict[int, Any] = field(default_factory=dict)
+    colours: Colours = field(default_factory=dict)
 
     @property
     def edited(self) -> bool:
@@ -58,8 +48,8 @@ class Outputs:
     writing: ClassVar[bool] = False
     """True while any widget writes, so that no live widget takes the change for the user's."""
 
-    def __init__(self, viewer: Any) -> None:
-        self._viewer = viewer
+    def __init__(self, viewer: Any, naming: str = "{source} {title}") -> None:
+        self._viewer, self._naming = viewer, naming
         self._outputs: dict[tuple[Layer, str], _Output] = {}
         viewer.layers.events.removed.connect(self._on_removed)
 
@@ -80,7 +70,7 @@ class Outputs:
         Outputs.writing = True
         try:
             if output is None:
-                layer = _new_layer(picture, data, f"{source.name} {picture.title}", placed)
+                layer = _new_layer(picture, data, self._naming.format(source=source.name, title=picture.title), placed)
                 output = self._outputs[source, picture.title] = _Output(layer, data, placed)
             else:
                 _update(output, picture, data, placed)
@@ -93,8 +83,10 @@ class Outputs:
 
     def mark_complete(self, source: Layer, complete: bool) -> None:
         """Say whether the source's outputs are the whole answer to the newest request."""
-        for (owner, _), output in self._outputs.items():
-            if owner is source:
+        for (owner, _), output in list(self._outputs.items()):
+            if owner is source and output.edited:
+                self.release(output.layer)
+            elif owner is source:
                 output.layer.metadata[TAG] = {**output.layer.metadata[TAG], "complete": complete}
 
     def keep_only(self, source: Layer, titles: set[str]) -> None:
@@ -145,11 +137,5 @@ def _colour(output: _Output, picture: Picture, seeds: Layer | None) -> None:
         return
     colours = class_colours(picture.class_ids, seeds)
     colours |= {} if picture.background is None else {picture.background: _CLEAR}
-    if colours == output.colours:
-        return
-    # A DirectLabelColormap would be plainer, but its first use holds the event loop for seconds while napari compiles.
-    period = next(n for n in itertools.count(_PERIOD) if len({class_id % n for class_id in colours}) == len(colours))
-    cycle = _DEFAULT_PALETTE.map(np.arange(period + 1, dtype=np.uint16))
-    for class_id, colour in colours.items():
-        cycle[1 + (class_id - 1) % period] = colour
-    output.layer.colormap, output.colours = CyclicLabelColormap(colors=cycle), colours
+    if colours != output.colours:
+        output.layer.colormap, output.colours = colormap_with(colours), colours

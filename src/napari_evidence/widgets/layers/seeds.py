@@ -7,6 +7,7 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from .axes import Axes
+from .colours import colormap_with
 from .outputs import TAG
 from .placement import as_layer_data, placement
 
@@ -26,6 +27,7 @@ def add_seeds(viewer: Any, source: Layer, axes: Axes, strokes: np.ndarray | None
         as_layer_data(data, source, axes),
         name=f"{source.name} seeds",
         metadata={TAG: {"role": "seeds", "options": {}, "complete": True}},
+        colormap=colormap_with({}),
         opacity=0.9,
         **placement(source, axes, step=step),
     )

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..layers.outputs import class_colours
+from ..layers.colours import class_colours
 from ..running.charts import draw_fit
 from ..running.segmenting import Fitted, Outcome
 from .plot import Plot

@@ -64,8 +64,8 @@ def _otsu(inputs: Inputs, title: str, options: dict[str, Any]) -> Attempt:
 
 CONTENDERS: dict[str, Callable[[Inputs, str, dict[str, Any]], Attempt]] = {
     "Evidential": partial(_attempt, evidential_em),
-    "Published evidential": partial(_attempt, evidential_em, variant="published"),
-    "Gaussian mixture": partial(_attempt, gaussian_mixture),
+    "Published": partial(_attempt, evidential_em, variant="published"),
+    "Mixture": partial(_attempt, gaussian_mixture),
     "K-means": partial(_attempt, kmeans),
     "Otsu": _otsu,
     SHAPE_MODEL: partial(_attempt, shape_em),
