@@ -49,6 +49,7 @@ class Member:
         self.scene, self.units = scene, units_of(sample)
         self._lattice, self._sample = lattice, sample
         self.pose: Doubles = np.eye(4)
+        self._whiteness = 0.0
         self.look(COARSE)
 
     @classmethod
@@ -70,7 +71,7 @@ class Member:
             painted[lattice.nearest(where)] = ids
             painted = tile.cut(painted)
         box = box_of(self.scene.grid, tuple(axis.start for axis in lattice.axes), lattice.steps)
-        self.view = View.of(tile, fusion, stage.prior_share, box, painted)
+        self._stage, self.view = stage, View.of(tile, fusion, box, painted)
 
     def start(self, prior: Floats) -> None:
         """Take the first appearance from a rough prior. The background learns only from well outside it."""
@@ -97,12 +98,13 @@ class Member:
         """One E-step under the shape's log odds, then the M-steps of appearance and pose."""
         view = self.view
         colour = view.colour(self.appearance)
-        beliefs = view.fused(colour, view.sees(odds, self.pose))
+        beliefs = view.fused(colour, np.float32(self._stage.prior_share(self._whiteness)) * view.sees(odds, self.pose))
         normalise(beliefs, view.inside)
         pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
         background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
         self.appearance, self._foreground = (background, foreground), beliefs[1]
-        shown = beliefs[1] + view.overruled(colour, beliefs)
+        overruled, self._whiteness = view.overruled(colour, beliefs)
+        shown = beliefs[1] + overruled
         self.pose = aligner.improved(self.pose, *self._vote(shown, odds.shape))
         return self._vote(shown, odds.shape)
 
@@ -134,6 +136,8 @@ class Member:
         blank = self.is_blank(prior)
         fit = 0.0 if blank else overlap(self._foreground, self.view.sees(prior, self.pose) * self.view.inside)
         appearance, pose = (None, np.eye(4)) if blank else (self.appearance, self.pose)
-        fusion = FINE.fusion(self.scene)
-        scores = partial(fused_tile, fusion, box_of(self.scene.grid), self.view.edge_level, appearance, odds, pose)
+        fusion, share = FINE.fusion(self.scene), FINE.prior_share(self._whiteness)
+        scores = partial(
+            fused_tile, fusion, box_of(self.scene.grid), self.view.edge_level, appearance, odds, share, pose
+        )
         return Found.of(LocalPass(scores, self.units, halo_of(fusion), Evidence(2)), pose, fit, blank)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from ...core.compiled import ZERO, Doubles, Floats, f32, kernel
@@ -36,7 +37,7 @@ def box_coordinates(grid: Triple) -> tuple[Floats, ...]:
     return np.ix_(*((2 * np.arange(n, dtype=np.float32) + 1) / n - 1 for n in grid))
 
 
-def warp(source: Floats, matrix: Doubles, shape: Triple) -> Floats:
+def warp(source: Floats, matrix: NDArray, shape: Triple) -> Floats:
     """An array of this shape that reads the source at `matrix` times its own indices. The source's edge goes on."""
     out = np.empty(shape, np.float32)
     _warp(np.ascontiguousarray(source, np.float32), np.ascontiguousarray(matrix), out)
@@ -78,7 +79,9 @@ def _warp(source: Floats, matrix: Doubles, out: Floats) -> None:
 
 
 @kernel
-def _bilinear(flat: Floats, at: int, row: int, one: int, down: np.float32, along: np.float32) -> np.float32:
+def _bilinear(
+    flat: Floats, at: np.uint64, row: np.uint64, one: np.uint64, down: np.float32, along: np.float32
+) -> np.float32:
     upper = flat[at] + along * (flat[at + one] - flat[at])
     lower = flat[at + row] + along * (flat[at + row + one] - flat[at + row])
     return f32(upper + down * (lower - upper))
@@ -111,7 +114,7 @@ class Aligner:
     @classmethod
     def to(cls, template: Floats, blur: float, searching: bool = False) -> Aligner:
         """`blur`, in pixels of the template, is about how far off an image may be."""
-        smooth, where = blurred(template, blur), (*box_coordinates(template.shape), 1)
+        smooth, where = blurred(template, blur), (*box_coordinates(template.shape), np.ones(1, np.float32))
         axes = [axis for axis, n in enumerate(template.shape) if n > 1]
         rows, columns = [row for row in axes for _ in (*axes, 3)], [*axes, 3] * len(axes)
         gradients = {axis: np.gradient(smooth, 2 / smooth.shape[axis], axis=axis) for axis in axes}

@@ -127,8 +127,9 @@ class Ballot:
 
     def _without(self, index: int) -> Floats:
         """An image is left out of its own prior, or it would only confirm itself."""
-        own, weight = self._votes[index], self._weights[index]
-        return (self._total.foreground - weight * own.foreground) / (self._total.cover - weight * own.cover)
+        own, weight = self._votes[index], np.float32(self._weights[index])
+        foreground, cover = (total - weight * part for total, part in zip(self._total, own, strict=True))
+        return np.divide(foreground, cover, dtype=np.float32)
 
 
 def _learning_set(scenes: Sequence[Scene]) -> list[Scene]:

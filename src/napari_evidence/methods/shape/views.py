@@ -33,7 +33,8 @@ class Stage:
 
     points: tuple[int, int]
     """The most pixels of an image, and of a volume."""
-    prior_share: float
+    prior_shares: tuple[float, float]
+    """How much of the shape's weight a pixel counts, in a cluttered image and in one with white noise."""
     sigma: float
     strength: float
     rounds: int
@@ -41,13 +42,17 @@ class Stage:
     def budget(self, grid: Triple) -> int:
         return self.points[min(grid) > 1]
 
+    def prior_share(self, whiteness: float) -> float:
+        cluttered, noisy = self.prior_shares
+        return cluttered + whiteness * (noisy - cluttered)
+
     def fusion(self, scene: Scene) -> Fusion:
         return Fusion(Window.gaussian(self.sigma, scene.anisotropy()), self.strength, self.rounds)
 
 
-COARSE = Stage((6000, 2**15), prior_share=1.0, sigma=1.5, strength=2.0, rounds=4)
+COARSE = Stage((6000, 2**15), prior_shares=(1.0, 1.0), sigma=1.5, strength=2.0, rounds=4)
 """Finds the object. The prior leads, and neighbours hold the outline loosely so that it can move."""
-FINE = Stage((2**17, 2**19), prior_share=0.3, sigma=1.5, strength=10.0, rounds=8)
+FINE = Stage((2**17, 2**19), prior_shares=(0.6, 0.12), sigma=1.2, strength=10.0, rounds=8)
 """Draws its outline. Neighbours repeat each other's prior, so each pixel counts only a share of it."""
 
 
@@ -69,14 +74,12 @@ class View:
     box: Doubles
     """From its indices to the image's box."""
     fusion: Fusion
-    prior_share: float
 
     @classmethod
     def of(
         cls,
         tile: Tile,
         fusion: Fusion,
-        prior_share: float,
         box: Doubles,
         painted: NDArray | None,
         edge_level: float | None = None,
@@ -87,12 +90,12 @@ class View:
             if radius:
                 _add_squared_slopes(rows(tile.values), inside.reshape(-1), stride // edges.itemsize, edges.reshape(-1))
         if edge_level is None:
-            edge_level = EDGE * float(edges.sum(dtype=np.float64)) / max(np.count_nonzero(tile.valid), 1) + 1e-9
-        trust = inside / (1 + np.square(edges / np.float32(edge_level)))
+            edge_level = EDGE * float(edges.sum(dtype=np.float64) / (np.count_nonzero(tile.valid) + 1)) + 1e-9
+        trust = inside / (1 + np.square(edges / edge_level))
         shift = np.eye(4)
         shift[:3, 3] = [s.start for s in tile.region]
         painted = None if painted is None else painted * tile.valid
-        return cls(tile.values, inside, trust, edge_level, painted, box @ shift, fusion, prior_share)
+        return cls(tile.values, inside, trust, edge_level, painted, box @ shift, fusion)
 
     def sees(self, field: Floats, pose: Doubles) -> Floats:
         """A field of the common frame at these pixels."""
@@ -113,19 +116,18 @@ class View:
         return support(weights, APPEARANCE_CAP, self.inside)
 
     def fused(self, colour: Floats, odds: Floats) -> Floats:
-        """Dempster's rule over colour, the shape's log odds, strokes and neighbours."""
+        """Dempster's rule over colour, the shape's discounted log odds, strokes and neighbours."""
         shape = np.stack([-odds, odds]).clip(0, None)
         if self.painted is not None:
             colour = colour + np.float32(PAINTED) * np.stack([self.painted == class_id for class_id in CLASS_IDS])
-        # The first beliefs take the shape in full, so that they start on the right side of the outline.
-        return self.fusion(colour + np.float32(self.prior_share) * shape, self.trust, start=colour + shape)
+        return self.fusion(colour + shape, self.trust)
 
-    def overruled(self, colour: Floats, beliefs: Floats) -> Floats:
-        """The foreground that the colours show but the fused beliefs lack, or the reverse.
+    def overruled(self, colour: Floats, beliefs: Floats) -> tuple[Floats, float]:
+        """The foreground that the colours show but the fused beliefs lack, or the reverse; and its whiteness.
 
         In a faint image the beliefs only echo the shape, with its tips rounded off. The colours, rescaled to average
         0 and 1 in the two classes, are noisy but free of that bias, and noise cancels over the stack. Clutter does
-        not, so the difference counts only as far as it is uncorrelated between neighbours.
+        not, so the difference counts only as far as it is white: uncorrelated between neighbours.
         """
         leaning, window = np.tanh((colour[1] - colour[0]) / 2), self.fusion.window
         low, high = (_dot(leaning, share) / (float(share.sum()) + 1e-6) for share in beliefs)
@@ -134,8 +136,8 @@ class View:
             difference[self.painted != 0] = 0
         smooth = window.sum(difference) * self.inside
         power = _dot(smooth, smooth)
-        if_white = _dot(difference, difference) * window.noise_gain**2
-        return smooth * np.float32(min(1, if_white / (power + 1e-9)) / (1 + power / (self.inside.sum() + 1e-9)))
+        whiteness = min(1, _dot(difference, difference) * window.noise_gain**2 / (power + 1e-9))
+        return smooth * np.float32(whiteness / (1 + power / (self.inside.sum() + 1e-9))), whiteness
 
 
 def _dot(first: Floats, second: Floats) -> float:
@@ -149,13 +151,14 @@ def fused_tile(
     edge_level: float,
     appearance: Appearance | None,
     odds: Floats,
+    share: float,
     pose: Doubles,
     tile: Tile,
 ) -> Floats:
     """The local pass at full resolution."""
     painted = None if tile.scene.seeds is None else tile.cut(tile.scene.seeds)
-    view = View.of(tile, fusion, FINE.prior_share, box, painted, edge_level)
-    return view.fused(view.colour(appearance), view.sees(odds, pose))
+    view = View.of(tile, fusion, box, painted, edge_level)
+    return view.fused(view.colour(appearance), np.float32(share) * view.sees(odds, pose))
 
 
 @kernel
