@@ -65,16 +65,18 @@ class Fusion:
     def halo(self) -> Halo:
         return halo_of(*[self.window] * self.rounds)
 
-    def __call__(self, own: Floats, trust: Floats, start: Floats | None = None) -> Floats:
+    def __call__(self, own: Floats, trust: Floats, start: Floats | None = None, heed: Floats | None = None) -> Floats:
         """The fused (K, z, y, x) weights of a tile.
 
         `trust` scales what a pixel tells and hears: 0 where it is left out, and low on strong edges.
+        `heed`, if given, takes its place for what a pixel hears.
         The first beliefs come from `start` if it is given, else from the pixels' own evidence.
         """
         centre = self.window.centre
         if not self.rounds or centre > 0.999:
             return own
         gain, flat_trust = f32(self.strength / (1 - centre)), trust.reshape(-1)
+        flat_heed = flat_trust if heed is None else heed.reshape(-1)
         first, spare = own if start is None else start, np.empty_like(trust)
         if len(own) == 2:
             # Two classes need one plane: the lead of the second, and the balance of belief that is passed on.
@@ -83,17 +85,19 @@ class Fusion:
             flat_told[:] = flat_heard[:] = 0
             opening = lead if start is None else (start[1] - start[0]).reshape(-1)
             for round_ in range(self.rounds):
-                _tell_balance(lead if round_ else opening, flat_trust, flat_heard, gain, f32(centre), flat_told)
+                _tell_balance(
+                    lead if round_ else opening, flat_trust, flat_heed, flat_heard, gain, f32(centre), flat_told
+                )
                 self.window.sum(told, heard, spare)
             out = np.empty_like(own)
             self.window.sum(trust, out[0], spare)
-            _split_balance(rows(own), flat_trust, flat_heard, flat_told, gain, f32(centre), rows(out))
+            _split_balance(rows(own), flat_trust, flat_heed, flat_heard, flat_told, gain, f32(centre), rows(out))
             return out
         beliefs, heard = first.copy(), np.empty_like(own)
         for _ in range(self.rounds):
             normalise(beliefs, trust)
             self.window.sum(beliefs, heard, spare)
-            _hear(rows(own), flat_trust, rows(heard), gain, f32(centre), rows(beliefs))
+            _hear(rows(own), flat_heed, rows(heard), gain, f32(centre), rows(beliefs))
         return beliefs
 
 
@@ -109,23 +113,30 @@ def _hear(own: Floats, trust: Floats, heard: Floats, gain: np.float32, centre: n
 
 @kernel
 def _tell_balance(
-    lead: Floats, trust: Floats, heard: Floats, gain: np.float32, centre: np.float32, told: Floats
+    lead: Floats, trust: Floats, heed: Floats, heard: Floats, gain: np.float32, centre: np.float32, told: Floats
 ) -> None:
     for n in range(len(trust)):
-        fused = lead[n] + gain * trust[n] * (heard[n] - centre * told[n])
+        fused = lead[n] + gain * heed[n] * (heard[n] - centre * told[n])
         odds = exp(fused if fused < f32(30) else f32(30))
         told[n] = trust[n] * (odds - ONE) / (odds + ONE)
 
 
 @kernel
 def _split_balance(
-    own: Floats, trust: Floats, heard: Floats, told: Floats, gain: np.float32, centre: np.float32, out: Floats
+    own: Floats,
+    trust: Floats,
+    heed: Floats,
+    heard: Floats,
+    told: Floats,
+    gain: np.float32,
+    centre: np.float32,
+    out: Floats,
 ) -> None:
     """On entry `out[0]` is the window sum of the trust, which the two classes share according to the balance."""
     first, second, own_first, own_second = out[0], out[1], own[0], own[1]
     for n in range(len(trust)):
         total, balance = first[n] - centre * trust[n], heard[n] - centre * told[n]
-        against, towards, scale = total - balance, total + balance, HALF * gain * trust[n]
+        against, towards, scale = total - balance, total + balance, HALF * gain * heed[n]
         first[n] = own_first[n] + scale * (against if against > ZERO else ZERO)
         second[n] = own_second[n] + scale * (towards if towards > ZERO else ZERO)
 

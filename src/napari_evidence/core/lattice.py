@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,20 @@ from .compiled import Floats, kernel
 from .scene import Region, Scene, Triple
 
 
+def spread(count: int, wanted: int) -> NDArray[np.intp]:
+    """Up to `wanted` of `count` indices in order, one from each stretch, jittered so as not to echo a pattern."""
+    if count <= wanted:
+        return np.arange(count)
+    edges = np.arange(wanted + 1) * count // wanted
+    return edges[:-1] + (np.arange(wanted) * 0.6180339887 % 1 * np.diff(edges)).astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Lattice:
     axes: tuple[range, ...]
     """The pixel coordinates of the points along Z, Y and X."""
+    jittered_in: Triple | None = None
+    """The image's grid, if each point is to be read at some pixel of its cell and not at the centre."""
 
     @classmethod
     def with_steps(cls, grid: Triple, steps: Triple) -> Lattice:
@@ -51,11 +62,26 @@ class Lattice:
         """Picks the points out of the whole image."""
         return tuple(slice(axis.start, axis.stop, axis.step) for axis in self.axes)
 
+    @cached_property
+    def positions(self) -> list[NDArray[np.intp]]:
+        """The pixels that are read along each axis.
+
+        Jitter keeps thin, regular structures from falling between the points. It is mirrored, so flips change nothing.
+        """
+        if self.jittered_in is None:
+            return [np.arange(axis.start, axis.stop, axis.step) for axis in self.axes]
+        positions = []
+        for count, n in zip(self.shape, self.jittered_in, strict=True):
+            half = spread(n // 2, count // 2) if count > 1 else np.empty(0, np.intp)
+            middle = [(n - 1) // 2] * (count % 2)
+            positions.append(np.sort(np.concatenate([half, middle, n - 1 - half])).astype(np.intp))
+        return positions
+
     def within(self, region: Region) -> Region:
-        """The indices of the points that lie in a region of the image."""
+        """The indices of the points that are read in a region of the image."""
         return tuple(
-            slice(len(range(axis.start, s.start, axis.step)), len(range(axis.start, s.stop, axis.step)))
-            for axis, s in zip(self.axes, region, strict=True)
+            slice(*along.searchsorted((s.start, s.stop)).tolist())
+            for along, s in zip(self.positions, region, strict=True)
         )
 
     def nearest(self, where: Iterable[NDArray[np.intp]]) -> tuple[NDArray[np.intp], ...]:

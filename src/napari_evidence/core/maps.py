@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import Floats
+from .compiled import Floats, kernel
 from .fusion import masses
 from .gaussians import normalise, winners
 from .inputs import Array, is_lazy
@@ -20,7 +20,7 @@ from .tiles import Halo, Tile, TileMap, split
 from .units import Units
 
 PER_CLASS = ("probability", "mass", "belief", "plausibility")
-KEEP_SCORES_UP_TO = 2**22
+KEEP_SCORES_UP_TO = 2**24
 """Scores that are this few are kept from the pass that makes the labels. More are made again when a map is read."""
 
 
@@ -41,9 +41,16 @@ class Posteriors:
 
     def uncertainty(self, scores: Floats) -> Floats:
         # Summing the losers keeps the order of confident pixels, which 1 - max would round away.
-        probability = self.probability(scores)
-        np.put_along_axis(probability, winners(probability)[None], 0, axis=0)
-        return (probability.sum(axis=0) * np.float32(self.classes / (self.classes - 1))).clip(0, 1)
+        best, *others = self.probability(scores)
+        losers = np.zeros_like(best)
+        for other in others:
+            losers += np.minimum(best, other)
+            np.maximum(best, other, out=best)
+        return np.minimum(losers * np.float32(self.classes / (self.classes - 1)), 1)
+
+    def bounds(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The (K, ...) lower bound on each class's probability, and how far above it the upper bound lies."""
+        return self.probability(scores), np.zeros(scores.shape[1:], np.float32)
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class Evidence(Posteriors):
 
     rule: str = "dempster"
     has_total: bool = False
+    temper: float = 1.0
+    """Scales the weights, where the sources were not as independent as Dempster's rule takes them to be."""
     names = (*Posteriors.names, "mass", "ignorance", "conflict", "belief", "plausibility")  # type: ignore[assignment]
 
     @property
@@ -59,12 +68,18 @@ class Evidence(Posteriors):
         return self.classes + self.has_total
 
     def _masses(self, scores: Floats, rule: str | None = None) -> Floats:
+        if self.temper != 1:
+            scores *= np.float32(self.temper)
         return masses(scores[: self.classes], rule or self.rule, scores[-1] if self.has_total else None)
 
     def mass(self, scores: Floats) -> Floats:
         return self._masses(scores)[:-2]
 
     belief = mass
+
+    def bounds(self, scores: Floats) -> tuple[Floats, Floats]:
+        fused = self._masses(scores)
+        return fused[:-2], fused[-2]
 
     def ignorance(self, scores: Floats) -> Floats:
         return self._masses(scores)[-2]
@@ -99,53 +114,69 @@ class Segmented:
     """One scene's labels as (Z, Y, X), and its maps on demand."""
 
     def __init__(self, scene: Scene, local: LocalPass, class_ids: tuple[int, ...]) -> None:
-        self.notes = local.notes
-        self._scene, self._local = scene, local
-        self.maps = {name: partial(self._read, name) for name in local.reading.names} | (local.extra_maps or {})
-        ids = np.array(class_ids, np.min_scalar_type(max(class_ids)))
-        if not scene.lazy and scene.size * local.reading.planes <= KEEP_SCORES_UP_TO:
-            self.labels = _pointwise(partial(_stored_labels, ids), self._scores, None, ids.dtype)
-        else:
-            label_pass = TileMap(partial(_tile_labels, ids, local.scores), local.units, local.halo, 1, ids.dtype)
-            self.labels = label_pass.over(scene)[0]
+        self.notes, self.reading = local.notes, local.reading
+        self.ids = np.array(class_ids, np.min_scalar_type(max(class_ids)))
+        self._scene, self._local, self._scores = scene, local, None
+        if scene.lazy:
+            self.labels = _pointwise(partial(labels_of, self.ids), self.scores(), None, self.ids.dtype)
+            return
+        if scene.size * local.reading.planes <= KEEP_SCORES_UP_TO:
+            self._scores = np.empty((local.reading.planes, *scene.grid), np.float32)
+        self.labels = TileMap(self._label_tile, local.units, local.halo, 1, self.ids.dtype).over(scene)[0]
 
-    @cached_property
-    def _scores(self) -> Array:
-        local = self._local
-        return TileMap(partial(_marked, local.scores), local.units, local.halo, local.reading.planes).over(self._scene)
+    def _label_tile(self, tile: Tile) -> NDArray:
+        scores = _marked(self._local.scores, tile)
+        if self._scores is not None:
+            self._scores[(..., *tile.answers_for)] = scores[(..., *tile.core)]
+        return labels_of(self.ids, scores)[None]
+
+    def scores(self) -> Array:
+        """(planes, Z, Y, X), with NaN in the first plane where a pixel is left out."""
+        if self._scores is None:
+            local = self._local
+            tiles = TileMap(partial(_marked, local.scores), local.units, local.halo, local.reading.planes)
+            self._scores = tiles.over(self._scene)
+        return self._scores
+
+    @property
+    def maps(self) -> dict[str, Callable[[], Array]]:
+        return {name: partial(self._read, name) for name in self.reading.names} | (self._local.extra_maps or {})
 
     def _read(self, name: str) -> Array:
-        reading = self._local.reading
-        planes = reading.classes if name in PER_CLASS else None
-        return _pointwise(partial(_map_of, reading, name), self._scores, planes, np.float32)
+        planes = self.reading.classes if name in PER_CLASS else None
+        return _pointwise(partial(_map_of, self.reading, name), self.scores(), planes, np.float32)
 
 
-def _labels(ids: NDArray, scores: Floats, valid: NDArray[np.bool_]) -> NDArray:
+def labels_of(ids: NDArray, scores: Floats) -> NDArray:
     index = winners(scores[: len(ids)])
-    consecutive = (np.diff(ids.astype(int)) == 1).all()
-    return (index + ids[0] if consecutive else ids.take(index)) * valid
-
-
-def _tile_labels(ids: NDArray, scores: Callable[[Tile], Floats], tile: Tile) -> NDArray:
-    return _labels(ids, scores(tile), tile.valid)[None]
-
-
-def _stored_labels(ids: NDArray, scores: Floats) -> NDArray:
-    return _labels(ids, scores, ~np.isnan(scores[0]))
+    consecutive = ids.tolist() == list(range(int(ids[0]), int(ids[0]) + len(ids)))
+    return (index + ids[0] if consecutive else ids.take(index)) * (scores[0] == scores[0])
 
 
 def _marked(scores: Callable[[Tile], Floats], tile: Tile) -> Floats:
-    """Scores with NaN in the first plane where the pixel is left out."""
-    planes = scores(tile)
-    np.copyto(planes[0], np.nan, where=~tile.valid)
+    planes = np.ascontiguousarray(scores(tile))
+    _mark_left_out(tile.valid.reshape(-1), planes[0].reshape(-1))
     return planes
 
 
-def _map_of(reading: Posteriors, name: str, scores: Floats) -> Floats:
-    """Pixels that are left out have no evidence: all their mass is ignorance. Having no label, they have no doubt."""
-    left_out = np.isnan(scores[0])
+@kernel
+def _mark_left_out(valid: NDArray[np.bool_], plane: Floats) -> None:
+    for n in range(len(valid)):
+        plane[n] = plane[n] if valid[n] else np.float32(np.nan)
+
+
+def vacuous_where_left_out(scores: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """A copy of the scores in which left-out pixels have no evidence, and where those are."""
     scores = np.array(scores, order="C")
-    np.copyto(scores, 0, where=left_out)
+    left_out = np.isnan(scores[0])
+    if left_out.any():
+        np.copyto(scores, 0, where=left_out)
+    return scores, left_out
+
+
+def _map_of(reading: Posteriors, name: str, scores: Floats) -> Floats:
+    """All the mass of a left-out pixel is ignorance. Having no label, it has no doubt."""
+    scores, left_out = vacuous_where_left_out(scores)
     values = getattr(reading, name)(scores)
     if name == "uncertainty":
         values[left_out] = 0

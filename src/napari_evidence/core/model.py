@@ -17,7 +17,7 @@ from .inputs import MAX_CLASS_ID
 from .maps import LocalPass, Segmented
 from .padding import without_padding
 from .result import Result
-from .scene import Batch, Scene, painted_ids, read_batch
+from .scene import Batch, Scene, check_class_prior, painted_ids, read_batch
 from .steps import Iteration
 from .threads import parallel_map
 
@@ -118,6 +118,7 @@ class ImageModel(Model):
             )
         if unknown := set(painted_ids(batch.scenes)) - set(self.class_ids):
             raise ValueError(f"seeds has the ids {sorted(unknown)}, but the model's classes are {self.class_ids}.")
+        check_class_prior(batch, len(self.class_ids))
         model = self if sensitivity is None else self.with_sensitivity(sensitivity)
         if adapt:
             pairs = zip(model.for_each(batch), batch.scenes, strict=True)

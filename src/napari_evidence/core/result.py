@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +23,6 @@ class Result:
         The class id of each pixel, and 0 where it was left out.
     map_names
         The maps that this result has, each an attribute that is computed when first read.
-    notes
-        Sentences about anything that the user should know, such as an empty field.
     """
 
     def __init__(
@@ -41,11 +39,6 @@ class Result:
         self.class_ids, self.background = model.class_ids, model.background
         self.history, self.converged = tuple(history), converged
         self.map_names = tuple(name for name in items[0].maps if all(name in item.maps for item in items))
-        self.notes = tuple(
-            note if batch.axis is None else f"Image {index}: {note}"
-            for index, item in enumerate(items)
-            for note in item.notes
-        )
 
     def __getattr__(self, name: str) -> Any:
         names = self.__dict__.get("map_names", ())
@@ -59,6 +52,15 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {self.model.kind}: classes {self.class_ids}, {len(self.history)} iterations>"
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences about anything that the user should know, such as an empty field."""
+        return tuple(
+            note if self._batch.axis is None else f"Image {index}: {note}"
+            for index, item in enumerate(self._items)
+            for note in item.notes or _absent_classes(item)
+        )
 
     @cached_property
     def foreground(self) -> Any:
@@ -77,10 +79,26 @@ class Result:
         class is at least 0.9, and `size_upper` those whose plausibility exceeds 0.1; without masses, probability
         stands for both. `mean` and `spread` (the standard deviation) have one value per channel.
         """
-        from .summary import summarise
+        return self.summary_task().compute() if self._batch.scenes[0].lazy else self._summary(lambda call: call)
 
-        return [
-            row if self._batch.axis is None else {"item": index} | row
-            for index, (scene, item) in enumerate(zip(self._batch.scenes, self._items, strict=True))
-            for row in summarise(scene, item, self.class_ids)
-        ]
+    def summary_task(self) -> Any:
+        """`summary` as a `dask.delayed`. Computed together with lazy labels, it shares their pass over the image."""
+        import dask
+
+        return self._summary(dask.delayed)
+
+    def _summary(self, defer: Callable[..., Any]) -> Any:
+        from .summary import measure, summarise
+
+        parts = [measure(scene, item) for scene, item in zip(self._batch.scenes, self._items, strict=True)]
+        return defer(summarise)(parts, self._batch.scenes[0].spacing, self.class_ids, self._batch.axis is not None)
+
+
+def _absent_classes(item: Segmented) -> tuple[str, ...]:
+    """Lazy labels are not searched: that would compute them."""
+    if hasattr(item.labels, "compute"):
+        return ()
+    absent = [class_id for class_id in item.ids.tolist() if not (item.labels == class_id).any()]
+    if len(absent) == len(item.ids) - 1:
+        return ("No second class was found: every pixel has the same label.",)
+    return tuple(f"Class {class_id} has no pixels." for class_id in absent)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiled import Doubles
+from .lattice import spread
 from .scene import Region, Scene, loaded
 from .tiles import split, whole
 from .units import Units
@@ -18,14 +19,6 @@ UNITS_PIXELS = 2**14
 class NothingToSegmentError(ValueError):
     def __init__(self) -> None:
         super().__init__("No pixel is left to segment: the mask is empty, or every pixel in it is NaN or infinite.")
-
-
-def spread(count: int, wanted: int) -> NDArray[np.intp]:
-    """Up to `wanted` of `count` indices in order, one from each stretch, jittered so as not to echo a pattern."""
-    if count <= wanted:
-        return np.arange(count)
-    edges = np.arange(wanted + 1) * count // wanted
-    return edges[:-1] + (np.arange(wanted) * 0.6180339887 % 1 * np.diff(edges)).astype(np.intp)
 
 
 def in_memory(scenes: Sequence[Scene]) -> list[Scene]:
@@ -106,7 +99,10 @@ def measure_units(scenes: Sequence[Scene]) -> Units:
 
 
 def mosaic(scene: Scene, pixels: int) -> Scene:
-    """Small patches from all over a scene in memory, set side by side: a bounded sample that keeps neighbours."""
+    """Small patches from all over a scene in memory, set side by side: a bounded sample that keeps neighbours.
+
+    The seams between them are masked.
+    """
     ends = [(0, n) for n in scene.grid]
     if scene.mask is not None and scene.mask.any():
         occupied = (np.flatnonzero(scene.mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
@@ -123,4 +119,8 @@ def mosaic(scene: Scene, pixels: int) -> Scene:
         None if array is None else array[..., picks[0][:, None], picks[1], :].take(picks[2], axis=-1)
         for array in (scene.image, scene.mask)
     )
+    for axis, along in enumerate(picks):
+        if len(seams := np.flatnonzero(np.diff(along) != 1)):
+            mask = np.ones(image.shape[1:], bool) if mask is None else np.ascontiguousarray(mask)  # type: ignore[union-attr]
+            mask[(slice(None),) * axis + (seams,)] = False
     return Scene(np.ascontiguousarray(image), tuple(map(len, picks)), mask, spacing=scene.spacing)  # type: ignore[arg-type]

@@ -101,9 +101,11 @@ def _painted(seeds: NDArray, corner: Sequence[int]) -> tuple[NDArray[np.intp], N
 
 def loaded(scenes: Sequence[Scene]) -> list[Scene]:
     """The scenes in memory, read in one go."""
-    import dask
+    computed = [scene.arrays for scene in scenes]
+    if any(scene.lazy for scene in scenes):
+        import dask
 
-    computed = dask.compute(*(scene.arrays for scene in scenes))
+        computed = dask.compute(*computed)
     return [
         replace(scene, **{name: np.ascontiguousarray(array) for name, array in arrays.items()})  # type: ignore[arg-type]
         for scene, arrays in zip(scenes, computed, strict=True)
@@ -133,6 +135,15 @@ class Batch:
         if len({scene.shape for scene in self.scenes}) > 1:
             return shaped
         return np.stack(shaped, axis=maps[0].ndim - 3 + self.axis)
+
+
+def check_class_prior(batch: Batch, classes: int) -> None:
+    for scene in batch.scenes:
+        if scene.class_prior is not None and len(scene.class_prior) != classes:
+            raise ValueError(
+                f"class_prior has {len(scene.class_prior)} maps, but there are {classes} classes. "
+                "Give one map per class, or change classes."
+            )
 
 
 def read_batch(

@@ -1,67 +1,106 @@
 """The size and intensity of each class."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import Doubles, Floats
-from .maps import Segmented
+from .compiled import Doubles, Floats, rows, summing_kernel
+from .gaussians import winners
+from .maps import Posteriors, Segmented, vacuous_where_left_out
 from .scene import Scene
 from .threads import parallel_map
-from .tiles import split, whole
+from .tiles import split
 
 DOUBT = 0.1
 """A class is ruled out where its plausibility is at most this, and certain where its belief lacks at most this."""
 
+Part = tuple[NDArray[np.int64], Doubles, Doubles]
+"""For one tile, per class: the labelled, certain and possible pixels, the mean, and the sum of squares about it."""
 
-def summarise(scene: Scene, item: Segmented, class_ids: tuple[int, ...]) -> list[dict[str, Any]]:
-    if "belief" in item.maps:
-        belief, plausibility = item.maps["belief"](), item.maps["plausibility"]()
-    else:
-        belief = plausibility = item.maps["probability"]()
-    arrays, ids = (scene.image, item.labels[None], belief, plausibility), np.array(class_ids)
-    if scene.lazy:
-        import dask
 
-        blocks = (array.rechunk((-1, *item.labels.chunks)).to_delayed().ravel() for array in arrays)
-        parts = dask.compute(*(dask.delayed(_measure)(ids, *block) for block in zip(*blocks, strict=True)))
-    else:
-        parts = parallel_map(lambda at: _measure(ids, *(array[(..., *at)] for array in arrays)), split(whole(scene)))
+def measure(scene: Scene, item: Segmented) -> Sequence[list[Part]]:
+    """The parts of each block of a scene; deferred if it is lazy."""
+    scores = item.scores()
+    if not scene.lazy:
+        return [_measure_block(item.reading, scene.image, scores)]
+    import dask
+
+    images, scores = (
+        array.to_delayed(optimize_graph=False).ravel()
+        for array in (scene.image.rechunk((-1, *scores.chunks[1:])), scores)
+    )
+    return [dask.delayed(_measure_block)(item.reading, *block) for block in zip(images, scores, strict=True)]
+
+
+def summarise(
+    scenes: Sequence[Sequence[list[Part]]], spacing: Sequence[float] | None, class_ids: tuple[int, ...], batched: bool
+) -> list[dict[str, Any]]:
+    return [
+        {"item": index} | row if batched else row
+        for index, blocks in enumerate(scenes)
+        for row in _rows([part for block in blocks for part in block], math.prod(spacing or ()), class_ids)
+    ]
+
+
+def _rows(parts: list[Part], pixel_size: float, class_ids: tuple[int, ...]) -> Iterator[dict[str, Any]]:
     sizes, means, squares = (np.array(part) for part in zip(*parts, strict=True))
-
     counts = sizes[:, :, :1]
     with np.errstate(invalid="ignore"):  # a class without pixels has no mean
         mean = (counts * means).sum(axis=0) / counts.sum(axis=0)
         spread = np.sqrt((squares + counts * (means - mean) ** 2).sum(axis=0) / counts.sum(axis=0))
-    pixel = math.prod(scene.spacing or ())
-    return [
-        {
-            "class_id": class_id,
+    for k, (pixels, lower, upper) in enumerate(sizes.sum(axis=0)):
+        yield {
+            "class_id": class_ids[k],
             "pixels": int(pixels),
-            "size": float(pixels * pixel),
-            "size_lower": float(lower * pixel),
-            "size_upper": float(upper * pixel),
+            "size": float(pixels * pixel_size),
+            "size_lower": float(lower * pixel_size),
+            "size_upper": float(upper * pixel_size),
             "mean": tuple(mean[k].tolist()),
             "spread": tuple(spread[k].tolist()),
         }
-        for k, (class_id, (pixels, lower, upper)) in enumerate(zip(class_ids, sizes.sum(axis=0), strict=True))
-    ]
 
 
-def _measure(
-    ids: NDArray, image: NDArray, labels: NDArray, belief: Floats, plausibility: Floats
-) -> tuple[NDArray, Doubles, Doubles]:
-    """For one block, per class: the three counts, the mean, and the sum of squares about it."""
-    sizes, means = np.zeros((len(ids), 3), np.int64), np.zeros((len(ids), len(image)))
-    squares, counted = means.copy(), labels[0] != 0
-    for k, class_id in enumerate(ids.tolist()):
-        inside = labels[0] == class_id
-        sure, possible = inside & (belief[k] >= 1 - DOUBT), inside | (counted & (plausibility[k] > DOUBT))
-        sizes[k] = [np.count_nonzero(pixels) for pixels in (inside, sure, possible)]
-        for c, channel in enumerate(image if sizes[k, 0] else ()):
-            values = channel[inside].astype(np.float64)
-            means[k, c] = values.mean()
-            squares[k, c] = np.square(values - means[k, c]).sum()
-    return sizes, means, squares
+def _measure_block(reading: Posteriors, image: NDArray, scores: Floats) -> list[Part]:
+    def measure_tile(region: tuple[slice, ...]) -> Part:
+        tile, left_out = vacuous_where_left_out(scores[(..., *region)])
+        index = winners(tile[: reading.classes]) | (left_out.view(np.uint8) * np.uint8(255))
+        lower, gap = reading.bounds(tile)
+        sizes, (means, squares) = np.zeros((len(lower), 3), np.int64), np.zeros((2, len(lower), len(image)))
+        values = rows(image[(..., *region)].astype(np.float64))
+        _count(index.reshape(-1), rows(lower), gap.reshape(-1), values, sizes, means, squares)
+        return sizes, means, squares
+
+    return parallel_map(measure_tile, split(tuple(slice(0, n) for n in scores.shape[1:])))
+
+
+@summing_kernel
+def _count(
+    index: NDArray[np.uint8],
+    lower: Floats,
+    gap: Floats,
+    values: Doubles,
+    sizes: NDArray,
+    means: Doubles,
+    squares: Doubles,
+) -> None:
+    for k in range(len(lower)):
+        belief, labelled, certain, possible = lower[k], 0, 0, 0
+        for n in range(len(index)):
+            inside = index[n] == k
+            labelled += inside
+            certain += inside & (belief[n] >= np.float32(1 - DOUBT))
+            possible += inside | ((index[n] != 255) & (belief[n] + gap[n] > np.float32(DOUBT)))
+        sizes[k, 0], sizes[k, 1], sizes[k, 2] = labelled, certain, possible
+        for c in range(len(values)):
+            channel, total, square = values[c], 0.0, 0.0
+            for n in range(len(index)):
+                value = channel[n]
+                total += value if index[n] == k else 0.0
+            mean = total / max(labelled, 1)
+            for n in range(len(index)):
+                deviation = channel[n] - mean
+                square += deviation * deviation if index[n] == k else 0.0
+            means[k, c], squares[k, c] = mean, square

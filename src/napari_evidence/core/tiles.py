@@ -44,6 +44,14 @@ class Tile:
     """The part of the tile that it answers for."""
     scene: Scene
 
+    @property
+    def answers_for(self) -> Region:
+        """The core, in the coordinates of its scene."""
+        return tuple(
+            slice(r.start - corner + s.start, r.start - corner + s.stop)
+            for r, s, corner in zip(self.region, self.core, self.scene.corner, strict=True)
+        )
+
     def cut(self, array: NDArray) -> NDArray:
         """This tile's part of one of its scene's (..., Z, Y, X) arrays, with zeros beyond the edge."""
         source, target = _overlap(self.region, self.scene)
@@ -165,12 +173,17 @@ class TileMap:
             if any(s.start == s.stop for s in wanted):
                 return
             tile = read_tile(scene, self.units, part, self.halo)
-            picks = (
-                slice(axis[s.start] + origin - r.start, axis[s.stop - 1] + origin - r.start + 1, axis.step)
-                for axis, s, r, origin in zip(lattice.axes, wanted, tile.region, corner, strict=True)
-            )
             target = (slice(s.start - h.start, s.stop - h.start) for s, h in zip(wanted, held, strict=True))
-            out[(..., *target)] = self.compute(tile)[(..., *picks)]
+            planes = self.compute(tile)
+            for axis, (along, s, r, origin) in enumerate(
+                zip(lattice.positions, wanted, tile.region, corner, strict=True), 1
+            ):
+                picks = along[s] + (origin - r.start)
+                if lattice.steps[axis - 1] > 1:
+                    planes = planes.take(picks, axis=axis) if axis == 3 else planes[(slice(None),) * axis + (picks,)]
+                else:
+                    planes = planes[(slice(None),) * axis + (slice(picks[0], picks[-1] + 1),)]
+            out[(..., *target)] = planes
 
         list(apply(fill, split(region, self.halo.reach)))
         return out
@@ -203,8 +216,8 @@ class TileMap:
             return overlap(array, dict(enumerate([0, *depths])), "none") if any(depths) else array
 
         counts = [
-            tuple(np.diff([len(range(axis.start, edge, axis.step)) for edge in ends]).tolist())
-            for axis, ends in zip(lattice.axes, edges, strict=True)
+            tuple(np.diff(along.searchsorted(ends)).tolist())
+            for along, ends in zip(lattice.positions, edges, strict=True)
         ]
         return dask.array.map_blocks(
             block,

@@ -42,6 +42,11 @@ class Window:
         """The weight of the pixel itself."""
         return math.prod(float(half[0]) for half in self.taps)
 
+    @property
+    def noise_gain(self) -> float:
+        """What the window does to the deviation of white noise."""
+        return math.sqrt(math.prod(float(2 * half @ half - half[0] ** 2) for half in self.taps))
+
     def sum(self, planes: Floats, out: Floats | None = None, spare: Floats | None = None) -> Floats:
         """The weighted sum around each pixel of a tile's contiguous (..., z, y, x) planes.
 

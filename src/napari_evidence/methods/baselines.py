@@ -35,6 +35,11 @@ class GaussianModel(ImageModel):
         if self.gaussians.means.shape != (len(self.class_ids), self.channels):
             raise ValueError("The model needs one Gaussian per class, over all its channels.")
 
+    def marginals(self, channel: int = 0) -> tuple[Doubles, Doubles]:
+        """The mean and the standard deviation of each class along one channel, in the image's own units."""
+        deviations = np.sqrt(self.gaussians.covariances[:, channel, channel]) * self.units.scale[channel]
+        return self.units.restore(self.gaussians.means)[:, channel], deviations
+
     @property
     def channels(self) -> int:
         return self.units.channels

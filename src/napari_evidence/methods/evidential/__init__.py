@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ...core.scene import Batch, painted_ids
+from ...core.scene import Batch, check_class_prior, painted_ids
 from ...core.steps import Steps
 from ..running import Fit, class_ids_of, run
 from . import published, robust, robust_fit, strokes_fit
@@ -22,19 +22,35 @@ def segment(
     max_iterations: int,
     tolerance: float | None,
 ) -> Steps:
+    _check_applicable(batch, variant, sensitivity, neighbourhood, rule)
     fit: Fit
     if variant == "published":
         fit = partial(published.fit, alpha=alpha or published.DEFAULT_ALPHA, neighbourhood=neighbourhood, rule=rule)
         settled = published.PublishedModel.tolerance
     else:
-        fit = partial(strokes_fit.fit if painted_ids(batch.scenes) else robust_fit.fit, alpha=alpha, sensitivity=sensitivity)
+        fit = partial(
+            strokes_fit.fit if painted_ids(batch.scenes) else robust_fit.fit, alpha=alpha, sensitivity=sensitivity
+        )
         settled = robust.RobustModel.tolerance
     return run(
         batch,
         fit,
-        class_ids_of(batch, classes),
+        _class_ids(batch, classes),
         background=background,
         shared_model=shared_model,
         max_iterations=max_iterations,
         tolerance=settled if tolerance is None else tolerance,
     )
+
+
+def _check_applicable(batch: Batch, variant: str, sensitivity: float, neighbourhood: int, rule: str) -> None:
+    if variant == "robust" and (neighbourhood, rule) != (3, "dempster"):
+        raise ValueError('neighbourhood and rule belong to variant="published". Choose it, or leave them as they are.')
+    if variant == "published" and (sensitivity or batch.scenes[0].class_prior is not None):
+        raise ValueError('sensitivity and class_prior belong to variant="robust". Choose it, or leave them out.')
+
+
+def _class_ids(batch: Batch, classes: int) -> tuple[int, ...]:
+    class_ids = class_ids_of(batch, classes)
+    check_class_prior(batch, len(class_ids))
+    return class_ids

@@ -40,9 +40,3 @@ class Estimate:
 Estimates = Iterator[Estimate]
 Arrange = Callable[[list[NDArray[np.uint8]]], NDArray[np.intp]]
 """Given the points' groups from dark to bright, tells which class each group is."""
-
-
-def quantiles(values: NDArray, *shares: float) -> list[float]:
-    """Of at most a few thousand of the values, which is as exact as a start needs."""
-    ordered = np.sort(values[:: len(values) // 2**14 | 1])
-    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...core.compiled import Doubles, Floats
-from ...core.gaussians import Gaussians, Moments, memberships, normalise, winners
+from ...core.gaussians import Gaussians, Moments, memberships, winners
 from ...core.mixtures import Mixture
-from ...core.starts import otsu_thresholds
+from ...core.starts import BINS, otsu_thresholds
 from .appearance import Arrange, Context, Estimate, Estimates
-from .shading import ridge_solve, wide_cells
+from .shading import wide_cells
 from .survey import Survey
 
-P = dict(T=8, pw=0.5, soft=1.0, ridge=0.02, pri=0.0, shade=1)
+RIDGE = 0.06
+"""Holds back the terms of the shading that the image says little about."""
+CONTEXT_ITERATIONS = 6
+CLIPPED = 0.03
+"""What a clipped point weighs in the levels. Its value is only a bound, but a class may consist of nothing else."""
+ABSENT = 20.0
+"""The level of a class that has no points: far from every signal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,85 +33,125 @@ class ManyClasses:
     """Of the smoothed signal about its class's level."""
 
     def __post_init__(self) -> None:
-        if self.means.ndim != 2 or self.covariance.ndim != 2:
-            raise ValueError("The levels need one row per class, and one covariance matrix.")
-        self.gaussians()
+        if self.means.ndim != 2 or self.covariance.ndim != 2 or not (np.abs(self.means) < 1e9).all():
+            raise ValueError("The levels need one finite row per class, and one covariance matrix.")
+        self.gaussians  # noqa: B018  checks the covariance
 
-    def gaussians(self, scale: float = 1.0) -> Gaussians:
-        return Gaussians(self.means, np.tile(self.covariance * scale, (len(self.means), 1, 1)))
+    @cached_property
+    def gaussians(self) -> Gaussians:
+        return Gaussians(self.means, np.tile(self.covariance, (len(self.means), 1, 1)))
+
+    @classmethod
+    def of(cls, moments: Moments) -> ManyClasses:
+        """The M-step."""
+        shares, covariances = moments.counts / moments.counts.sum(), moments.covariances()
+        pooled = np.einsum("k,kij->ij", shares, covariances)
+        means = np.where(shares[:, None] > 0, moments.means, ABSENT + np.arange(len(shares))[:, None])
+        return cls(means, pooled + (1e-6 + 1e-4 * np.trace(pooled)) * np.eye(len(pooled)))
 
     def context(self, survey: Survey, zoom: float) -> Context:
-        state = _State(survey)
-        for _ in range(P["T"]):
-            state.classify(self)
-            state.update_fields(self)
-        counts = state.beliefs.reshape(len(self.means), -1).sum(axis=1, dtype=np.float64)
-        shares = counts / max(counts.sum(), 1)
-        shading = state.offset[:1] + np.float32(shares @ self.means[:, 0]) / state.gain[:1]
-        return Context(state.cells.lattice, state.offset, state.gain, shading, shares)
+        field = _Field(survey)
+        for _ in range(CONTEXT_ITERATIONS):
+            field.classify(self)
+            field.update_shading(self)
+        shares = field.counts / max(field.counts.sum(), 1e-9)
+        shading = field.offset[:1] + np.float32(shares @ self.means[:, 0]) / field.gain[:1]
+        return Context(field.cells.lattice, field.offset, field.gain, shading, shares)
 
 
-class _State:
-    """One survey's beliefs and shading as the iterations go."""
+class _Field:
+    """One survey's classes and shading as the iterations go. Only the points that count are kept, as (..., N)."""
 
     def __init__(self, survey: Survey) -> None:
-        self.survey, self.cells, self.corrected = survey, wide_cells(survey), survey.values
+        self.survey, self.cells = survey, wide_cells(survey)
+        self.points = np.flatnonzero(survey.counted)
+        self.values = self.corrected = self._at_points(survey.values)
+        ends = self.values[0].min(initial=np.inf) + 1e-4, self.values[0].max(initial=-np.inf) - 1e-4
+        self.weights = np.where((self.values[0] <= ends[0]) | (self.values[0] >= ends[1]), CLIPPED, 1).astype(
+            np.float32
+        )
+        self.prior = None if survey.prior is None else self._at_points(survey.prior)
+        self.cell = self.cells.of_points().reshape(-1)[self.points]
+        occupied = np.bincount(self.cell, self.weights, self.cells.lattice.size)
+        # Centred on the points, the shading cannot trade a constant with the levels.
+        self.basis = self.cells.basis[1:] - (self.cells.basis[1:] @ occupied / max(occupied.sum(), 1e-9))[:, None]
+
+    def _at_points(self, fields: Floats) -> Floats:
+        return fields.reshape(len(fields), -1).take(self.points, axis=1)
 
     def classify(self, model: ManyClasses) -> None:
-        self.beliefs = model.gaussians(P["soft"]).log_density(self.corrected)
-        if self.survey.prior is not None:
-            self.beliefs += self.survey.prior
-        normalise(self.beliefs, self.survey.weights)
+        """The E-step. It is hard, because soft classes of equal spread drift away from a rare one."""
+        scores = model.gaussians.log_density(self.corrected)
+        self.index = winners(scores if self.prior is None else scores + self.prior)
 
-    def update_fields(self, model: ManyClasses) -> None:
-        """Least squares for signal = level + offset(p) + level * stretch(p), both quadratic in the position p."""
-        cells, basis, offsets, gains = self.cells, self.cells.basis[1:], [], []
-        for values, levels in zip(self.survey.values, model.means.T, strict=True):
-            counts, totals = np.array([cells.sums(belief, values).reshape(2, -1) for belief in self.beliefs]).swapaxes(0, 1)
-            centre = counts.sum(axis=1) @ levels / (counts.sum() + 1e-9)
-            unit = np.sqrt(counts.sum(axis=1) @ (levels - centre) ** 2 / (counts.sum() + 1e-9)) + 1e-6
-            standard = (levels - centre) / unit
-            residuals = totals - counts * levels[:, None]
-            blocks = [(basis * (standard**power @ counts)) @ basis.T for power in range(3)]
-            normal = np.block([blocks[:2], blocks[1:]])
-            right = np.concatenate([basis @ (standard**power @ residuals) for power in range(2)])
-            ridge = (P["ridge"] * np.trace(normal) / max(len(normal), 1) + 1e-9) * np.eye(len(normal))
-            shift, stretch = np.linalg.solve(normal + ridge, right).reshape(2, len(basis)) @ basis * P["shade"]
+    def update_shading(self, model: ManyClasses) -> None:
+        """Least squares for signal = level + shift(p) + level * stretch(p), both quadratic in the position p."""
+        basis, shape = self.basis, (len(model.means), self.cells.lattice.size)
+        bins = self.cell + shape[1] * self.index.astype(np.intp)
+        counts = np.bincount(bins, self.weights, shape[0] * shape[1]).reshape(shape)
+        self.counts = counts.sum(axis=1)
+        shares, offsets, gains = self.counts / max(self.counts.sum(), 1e-9), [], []
+        for values, levels in zip(self.values, model.means.T, strict=True):
+            centre = shares @ levels
+            unit = np.sqrt(shares @ (levels - centre) ** 2) + 1e-6
+            powers = ((levels - centre) / unit) ** np.arange(3)[:, None]
+            residuals = np.bincount(bins, values * self.weights, counts.size).reshape(shape) - counts * levels[:, None]
+            normals = np.array([(basis * weights) @ basis.T for weights in powers @ counts])
+            rights = powers[:2] @ residuals @ basis.T
+            present = powers[1][self.counts > 0]
+            # Light moves all classes the same way: equally, or in proportion to their distance from either end.
+            slopes = np.array([0, -1 / min(present.min(initial=0), -0.3), -1 / max(present.max(initial=0), 0.3)])
+            slopes = np.concatenate([slopes, slopes[1:] / 2])[:, None]
+            normal = normals[0] + 2 * slopes[..., None] * normals[1] + slopes[..., None] ** 2 * normals[2]
+            normal += (RIDGE * np.trace(normals[0]) / max(len(basis), 1) + 1e-9) * np.eye(len(basis))
+            right = rights[0] + slopes * rights[1]
+            terms = np.linalg.solve(normal, right[..., None])[..., 0]
+            best = np.argmax((terms * right).sum(axis=1))
+            shift = terms[best] @ basis
+            stretch = slopes[best] * shift
             stretch = (stretch / unit).clip(-0.75, 3)
             offsets.append(shift - stretch * centre)
             gains.append(1 / (1 + stretch))
-        self.offset, self.gain = np.array([offsets, gains], np.float32).reshape(2, -1, *cells.lattice.shape)
-        self.corrected = (self.survey.values - cells.at_points(self.offset)) * cells.at_points(self.gain)
+        fields = np.array([offsets, gains], np.float32)
+        self.offset, self.gain = fields.reshape(2, -1, *self.cells.lattice.shape)
+        offset, gain = fields.take(self.cell, axis=2)
+        self.corrected = (self.values - offset) * gain
+
+    def classes(self) -> np.ndarray:
+        index = np.zeros(self.survey.lattice.shape, np.uint8)
+        index.reshape(-1)[self.points] = self.index
+        return index
 
 
-def start(surveys: Sequence[Survey], classes: int, arrange: Arrange) -> ManyClasses:
-    values = np.ascontiguousarray(np.concatenate([survey.values[:, survey.weights > 0] for survey in surveys], axis=1))
-    if len(values) == 1:
-        # Tempering the histogram lets a rare class count beside one that fills half of the image.
-        counts, edges = np.histogram(values[0], 256)
-        index = np.searchsorted(otsu_thresholds((edges[1:] + edges[:-1]) / 2, classes, counts ** P["pw"]), values[0])
+def fit(surveys: Sequence[Survey], classes: int, arrange: Arrange, start: Doubles | None = None) -> Estimates:
+    """`start` has a level for each class, if the user has painted them."""
+    fields = [_Field(survey) for survey in surveys]
+    values = np.concatenate([field.values for field in fields], axis=1)
+    if start is None:
+        unnamed = ManyClasses.of(Moments.of(values, memberships(_first_classes(values, classes), classes)))
+        groups = [winners(unnamed.gaussians.log_density(survey.values)) for survey in surveys]
+        model = ManyClasses(unnamed.means[np.argsort(arrange(groups))], unnamed.covariance)
     else:
-        parts = Mixture.start(values, np.ones_like(values[0]), classes, 1e-9).gaussians.means
-        index = winners(ManyClasses(parts[np.argsort(parts[:, 0])], np.eye(len(values))).gaussians().log_density(values))
-    model = levels_of(Moments.of(values, memberships(index.astype(np.uint8), classes)))
-    order = np.argsort(arrange([winners(model.gaussians().log_density(survey.values)) for survey in surveys]))
-    return ManyClasses(model.means[order], model.covariance)
-
-
-def levels_of(moments: Moments) -> ManyClasses:
-    """The M-step. A class without points is put where it attracts none."""
-    present = moments.counts > 1e-3
-    covariance = np.einsum("k,kij->ij", moments.counts / moments.counts.sum(), moments.gaussians(1e-6).covariances)
-    return ManyClasses(np.where(present[:, None], moments.means, 20.0 + np.arange(len(present))[:, None]), covariance)
-
-
-def iterate(model: ManyClasses, surveys: Sequence[Survey]) -> Estimates:
-    states = [_State(survey) for survey in surveys]
+        model = ManyClasses(start, 0.01 * np.eye(len(values)))
     while True:
         previous = model
-        for state in states:
-            state.classify(model)
-            state.update_fields(model)
-        model = levels_of(Moments.total([Moments.of(state.corrected, state.beliefs, model.means) for state in states]))
+        for field in fields:
+            field.classify(model)
+            field.update_shading(model)
+        parts = [
+            Moments.of(field.corrected, memberships(field.index, classes, field.weights), model.means)
+            for field in fields
+        ]
+        model = ManyClasses.of(Moments.total(parts))
         change = np.abs(model.means - previous.means).max() / np.sqrt(np.trace(model.covariance))
-        yield Estimate(float(change), model, [winners(state.beliefs) for state in states])
+        yield Estimate(float(change), model, [field.classes() for field in fields])
+
+
+def _first_classes(values: Floats, classes: int) -> np.ndarray:
+    if len(values) > 1:
+        parts = Mixture.start(values, np.ones_like(values[0]), classes, 1e-9).gaussians.means
+        return winners(ManyClasses(parts[np.argsort(parts[:, 0])], np.eye(len(values))).gaussians.log_density(values))
+    # The square root of the histogram lets a rare class count beside one that fills half of the image.
+    counts, edges = np.histogram(values[0].astype(np.float64), BINS)
+    centres = ((edges[1:] + edges[:-1]) / 2)[counts > 0]
+    return np.searchsorted(otsu_thresholds(centres, classes, np.sqrt(counts[counts > 0])), values[0]).astype(np.uint8)

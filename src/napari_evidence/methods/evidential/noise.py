@@ -12,11 +12,14 @@ from ...core.tiles import Tile, read_tile
 from ...core.units import Units
 from ...core.windows import Window, halo_of
 from .signal import Clipping, Signal, project
+from .survey import quantiles
 
 SAMPLE_PIXELS = 2**15
-CLEAR = 16.0
+CLEAR = 18.0
 """Smoothing is chosen so that the structure spans this many deviations of the noise that remains."""
 WIDEST = 3.0
+THIN = 1.5
+"""The mean chord of a smoothed line one pixel wide, in radii of the window."""
 MIN_NOISE = 1e-3
 
 
@@ -39,17 +42,40 @@ def measure_signal(scenes: Sequence[Scene], units: Units, classes: int) -> Signa
     noise = _noise_covariance(tiles, [good & ~at for good, at in zip(sound, clipped, strict=True)])
     directions = _directions(smooth, noise, units, classes)
     along = project(smooth, directions, np.zeros(len(directions)))
-    tail = along.shape[1] // 1000
-    low, high = np.partition(along[0], (tail, -1 - tail))[[tail, -1 - tail]]
-    span = float(high - low) if high - low > 1e-6 else 1.0
-    deviation = max(np.sqrt(np.trace(directions @ noise @ directions.T) / len(directions)) / span, MIN_NOISE)
+    deviation = float(np.sqrt(np.trace(directions @ noise @ directions.T) / len(directions)))
+    span = _span(along[0])
+    thin = span > 9 * deviation * windows[0].noise_gain and _thin(along[0], sound, windows[0])
+    span = span if span > 1e-6 else 1.0
+    deviation = max(deviation / span, MIN_NOISE)
 
     share = sum(good.sum() for good in sound) / sum(tile.valid.sum() for tile in tiles)
     axes = max(sum(size < 3 for size in patches[0].anisotropy()), 1)
     # A Gaussian window of width s averages (2 s sqrt(pi)) ** axes pixels. It must also bridge the impulses.
     smoothing = ((CLEAR * deviation) ** 2 / share) ** (1 / axes) / (2 * np.sqrt(np.pi))
-    smoothing = float(np.clip(smoothing, 1.5 - share, WIDEST))
-    return Signal(clipping, directions / span, -along.mean(axis=1, dtype=np.float64) / span, float(deviation), smoothing)
+    smoothing = float(max(min(smoothing, 0.6 if thin else WIDEST), min(0.5 / share, WIDEST)))
+    return Signal(clipping, directions / span, -along.mean(axis=1, dtype=np.float64) / span, deviation, smoothing)
+
+
+def _span(values: Floats) -> float:
+    """The range without the outer thousandth at each end: 6.2 deviations of a Gaussian."""
+    ordered, tail = np.sort(values), len(values) // 1000
+    return float(ordered[-1 - tail] - ordered[tail])
+
+
+def _thin(smooth: Floats, sound: list[Booleans], window: Window) -> bool:
+    """Whether the structures are no wider than the window has made them: lines or dots, which smoothing flattens."""
+    low, middle, high = quantiles(smooth, 0.001, 0.5, 0.999)
+    standing_out = (smooth - middle) / (max(high - middle, low - middle, key=abs) or 1) > 0.4
+    members = np.split(standing_out, np.cumsum([np.count_nonzero(good) for good in sound]))
+    points = crossings = 0
+    for member, good in zip(members, sound, strict=False):
+        sides = np.zeros(good.size, np.int8)
+        sides[good.ravel()] = np.where(member, 1, -1)
+        for step in (stride for stride, radius in zip(good.strides, window.radius, strict=True) if radius):
+            pairs = sides[step:] * sides[:-step]
+            points += 2 * np.count_nonzero((pairs != 0) & (sides[step:] > 0))
+            crossings += np.count_nonzero(pairs < 0)
+    return bool(points < THIN * max(window.radius) * crossings)
 
 
 def _clipping(tiles: list[Tile]) -> tuple[Clipping, list[Booleans]]:
@@ -93,7 +119,9 @@ def _noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:
             sizes = np.square(differences).sum(axis=0)
             cut = len(sizes) * 4 // 5
             differences *= sizes <= np.partition(sizes, cut)[cut]
-            estimates.append((differences @ differences.T).astype(np.float64) / (6 * len(sizes) * _kept_variance(tiles)))
+            estimates.append(
+                (differences @ differences.T).astype(np.float64) / (6 * len(sizes) * _kept_variance(tiles))
+            )
     return min(estimates, key=np.trace, default=np.zeros((len(tiles[0].values),) * 2))
 
 

@@ -1,36 +1,43 @@
-"""The default evidential EM: an appearance model that is fitted on a survey, then a few rounds of fusion."""
+"""The robust variant's model: from a pixel's signal to its evidence, which is then fused with its neighbours'."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Doubles, Floats, kernel, rows
+from ...core.compiled import ONE, Doubles, Floats, f32, kernel, rows
 from ...core.fusion import Fusion, support, weight_of
-from ...core.gaussians import Gaussians
 from ...core.inputs import Array
 from ...core.maps import Evidence, LocalPass
-from ...core.model import Fitting, ImageModel, Progress, guess_background
+from ...core.model import Fitting, ImageModel
 from ...core.padding import without_padding
-from ...core.sampling import NothingToSegmentError, measure_units, spread
 from ...core.scene import Scene
 from ...core.tiles import Halo, Tile, TileMap
 from ...core.units import Units
 from ...core.windows import Window, halo_of
-from . import many_classes, two_classes
-from .appearance import Context, Estimate, quantiles
-from .emptiness import has_structure
+from .appearance import Context
 from .many_classes import ManyClasses
-from .noise import measure_signal
 from .signal import Signal, project
-from .survey import Survey, prior_weights, survey
+from .strokes_painted import keep_painted
+from .survey import prior_weights, survey
 from .two_classes import TwoClasses
 
-P = dict(cap=10.0, tex=1.0, beta=8.0, reach=1.0, rounds=4, pre=1.0)
+CAP = 10.0
+"""The most that one pixel's appearance can weigh. It is what makes the class tails heavy."""
+NEIGHBOURS = 8
+"""A window weighs as much as this many neighbours, each discounted by alpha."""
+TEXTURE = 0.3
+"""The share of a class's own variation that counts as noise. The rest is smooth, and neighbours share it."""
+EDGE = 8.0
+"""Where its neighbours differ by this many deviations, a pixel heeds them half."""
+TEMPER = 0.5
+"""Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
+LEANING = 0.3
+"""A sensitivity of 1 moves the border by this share of the way between the classes."""
 EMPTY = "No second class was found: the image looks like noise and shading alone."
 
 
@@ -42,7 +49,7 @@ class RobustModel(ImageModel):
     signal: Signal
     appearance: TwoClasses | ManyClasses
     impulse_weights: Doubles
-    """(3, K): the weights of evidence of no impulse (none), of pepper and of salt."""
+    """(K, 2): the weights of evidence of pepper and of salt. They are 0 unless one class is clipped more often."""
     alpha: float
     reach: float
     """The width of the fusion window, in pixels."""
@@ -51,101 +58,96 @@ class RobustModel(ImageModel):
     pixel_size: float | None
     """Of the image that was fitted, if known. At another pixel size every width is rescaled."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        classes, weights = len(self.class_ids), self.impulse_weights
+        shapes = self.appearance.means.shape, weights.shape, self.signal.directions.shape[1]
+        if shapes != ((classes, len(self.signal.shift)), (classes, 2), self.channels):
+            raise ValueError("The model's appearance does not match its classes and channels.")
+        fusion = 0 < self.alpha <= 1 and 0 < self.reach <= 8 and 0 <= self.rounds <= 32
+        scale = self.pixel_size is None or 0 < self.pixel_size < np.inf
+        if not (fusion and scale and abs(self.sensitivity) <= 1 and ((weights >= 0) & (weights <= CAP)).all()):
+            raise ValueError("The model's constants are out of range.")
+
     @property
     def channels(self) -> int:
         return self.units.channels
 
     def local_pass(self, scene: Scene) -> LocalPass:
-        classes, grid = len(self.class_ids), scene.grid
         size = scene.pixel_size()
         zoom = float(np.clip(self.pixel_size / size, 1 / 8, 8)) if self.pixel_size and size else 1.0
-        content = without_padding(scene, classes)
-        if (self.appearance, zoom) not in content.memo:
-            content.memo[self.appearance, zoom] = self.appearance.context(survey(content, self.units, self.signal, zoom), zoom)
-        context: Context = content.memo[self.appearance, zoom]
-        fusion = Fusion(Window.gaussian(self.reach * zoom, scene.anisotropy(), 2.0), 8 * weight_of(self.alpha), self.rounds)
-        first = Window.gaussian(self.signal.smoothing * P["pre"] * zoom, scene.anisotropy(), 2.0)
-        directions, shift = self._discriminants()
-        impulse_weights = np.ascontiguousarray(self.impulse_weights.T, np.float32)
+        context, grid = self._context(scene, zoom), scene.grid
+        window = Window.gaussian(self.reach * zoom, scene.anisotropy(), 2.0)
+        fusion = Fusion(window, NEIGHBOURS * weight_of(self.alpha), self.rounds)
+        covariance = TEXTURE * self.appearance.covariance + self.signal.noise**2 * np.eye(len(self.signal.shift))
+        directions, shift = self._discriminants(covariance)
+        edge, impulse_weights = f32(EDGE * np.sqrt(covariance[0, 0])), np.array(self.impulse_weights, f32, order="C")
 
         def weights(tile: Tile) -> Floats:
-            signal, reliability, impulses = self.signal.read(tile, grid)
+            signal, reliability, heed, impulses = self.signal.read(tile, grid)
             signal -= context.lattice.interpolate(context.offset, tile.region)
             if context.gain is not None:
                 signal *= context.lattice.interpolate(context.gain, tile.region)
-            own = support(project(signal, directions, shift), P["cap"], reliability)
-            trust = tile.valid.astype(np.float32)
-            if self.impulse_weights.any():
-                own += impulse_weights[:, impulses]
+            own, present = support(project(signal, directions, shift), CAP, reliability), tile.valid.astype(f32)
+            if impulse_weights.any():
+                _add_impulses(impulses.ravel(), impulse_weights, rows(own))
             if tile.scene.class_prior is not None:
-                own += prior_weights(tile.cut(tile.scene.class_prior), trust)
-            start = None
-            if P["pre"]:
-                start = first.sum(own) * np.float32(1 / first.centre)
-            return fusion(own, trust, start)
+                own += prior_weights(tile.cut(tile.scene.class_prior), present)
+            _relief_to_heed(heed.ravel(), reliability.ravel(), present.ravel(), edge)
+            fused = fusion(keep_painted(own, tile, self.class_ids), present, heed=heed)
+            return keep_painted(fused, tile, self.class_ids)
 
-        def shading() -> Array:
-            def level(tile: Tile) -> Floats:
-                return context.lattice.interpolate(context.shading, tile.region)
+        return LocalPass(
+            weights,
+            self.units,
+            halo_of(*self.signal.windows(grid), *[window] * self.rounds),
+            Evidence(len(self.class_ids), temper=TEMPER),
+            {"shading": partial(self._shading, scene, context)},
+            (EMPTY,) if np.count_nonzero(context.shares) == 1 else (),
+        )
 
-            return TileMap(level, self.units, Halo(), 1).over(scene)[0]
+    def _context(self, scene: Scene, zoom: float) -> Context:
+        content, key = without_padding(scene, len(self.class_ids)), (self.appearance, zoom)
+        if key not in content.memo:
+            content.memo[key] = self.appearance.context(survey(content, self.units, self.signal, zoom), zoom)
+        return content.memo[key]
 
-        halo = halo_of(*self.signal.windows(grid), first, *[fusion.window] * fusion.rounds)
-        notes = (EMPTY,) if np.count_nonzero(context.shares) == 1 else ()
-        return LocalPass(weights, self.units, halo, Evidence(classes), {"shading": shading}, notes)
-
-    def _discriminants(self) -> tuple[Doubles, Doubles]:
+    def _discriminants(self, covariance: Doubles) -> tuple[Doubles, Doubles]:
         """With a shared covariance, each class's log-likelihood is linear in the signal."""
         means = self.appearance.means
-        covariance = P["tex"] * self.appearance.covariance + self.signal.noise**2 * np.eye(means.shape[1])
         directions = np.linalg.solve(covariance, means.T).T
         shift = -0.5 * (directions * means).sum(axis=1)
         background = self.class_ids.index(self.background or self.class_ids[0])
         apart = ((directions - directions[background]) * (means - means[background])).sum(axis=1)
-        shift[background] -= 0.3 * self.sensitivity * np.sort(apart)[1]
+        shift[background] -= LEANING * self.sensitivity * np.sort(apart)[1]
         return directions, shift
 
+    def _shading(self, scene: Scene, context: Context) -> Array:
+        """In the image's own units, averaged over the channels."""
+        back = np.linalg.pinv(self.signal.directions)[:, 0] * self.units.scale
+        field = (context.shading - self.signal.shift[0]) * back.mean() + self.units.origin.mean()
+        field = field.clip(np.finfo(f32).min / 4, np.finfo(f32).max / 4).astype(f32)
+        return TileMap(lambda tile: context.lattice.interpolate(field, tile.region), self.units, Halo(), 1).over(scene)[
+            0
+        ]
 
-def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | None, sensitivity: float) -> Fitting:
-    classes = len(class_ids)
-    units = measure_units(scenes)
-    signal = measure_signal(scenes, units, classes)
-    surveys = [survey(scenes[i], units, signal) for i in spread(len(scenes), 16)]
-    surveys = [one for one in surveys if one.weights.any()]
+    def refit(self, scenes: Sequence[Scene]) -> Fitting:
+        from .robust_fit import fit
 
-    def model(estimate: Estimate) -> RobustModel:
-        counts = np.zeros((3, classes))
-        for one, index in zip(surveys, estimate.classes, strict=True):
-            counts += np.bincount((one.impulses * np.uint8(classes) + index)[one.weights > 0], minlength=3 * classes).reshape(3, -1)
-        rates = (counts + 100 * counts.sum(axis=1, keepdims=True) / counts.sum() + 1e-9) / (counts.sum(axis=0) + 100)
-        weights = np.log(rates / rates.min(axis=1, keepdims=True)).clip(0, P["cap"]) * [[0], [1], [1]]
-        appearance = estimate.appearance
-        return RobustModel(
-            class_ids=class_ids,
-            background=class_ids[1 - appearance.objects] if classes == 2 else guess_background(class_ids, counts.sum(axis=0)),
-            units=units,
-            signal=signal,
-            appearance=appearance,
-            impulse_weights=weights * (weights > 0.2),
-            alpha=alpha or 1 - float(np.exp(-P["beta"] / 8)),
-            reach=P["reach"],
-            rounds=P["rounds"],
-            sensitivity=sensitivity,
-            pixel_size=scenes[0].pixel_size(),
-        )
+        return fit(scenes, self.class_ids, alpha=self.alpha, sensitivity=self.sensitivity, like=self)
 
-    def arrange(groups: list[NDArray[np.uint8]]) -> NDArray[np.intp]:
-        return np.arange(classes)
 
-    if classes == 2 and not any(has_structure(one, one.trend) for one in surveys):
-        one = surveys[0]
-        residual = (one.values[0] - one.trend)[one.weights > 0]
-        empty = two_classes.nothing_found(float(one.trend.mean()), max(float(residual.std()), one.noise), 16 * min(*one.sizes, 64))
-        yield Progress(0.0, partial(model, Estimate(0.0, empty, [np.zeros_like(one.impulses) for one in surveys])))
-        return
-    if classes == 2:
-        estimates = two_classes.iterate(*two_classes.start(surveys, arrange))
-    else:
-        estimates = many_classes.iterate(many_classes.start(surveys, classes, arrange), surveys)
-    for estimate in estimates:
-        yield Progress(estimate.change, partial(model, estimate))
+@kernel
+def _add_impulses(impulses: NDArray[np.uint8], weights: Floats, own: Floats) -> None:
+    for k in range(len(own)):
+        row, pepper, salt = own[k], weights[k, 0], weights[k, 1]
+        for n in range(len(impulses)):
+            row[n] += pepper * f32(impulses[n] == 1) + salt * f32(impulses[n] == 2)
+
+
+@kernel
+def _relief_to_heed(relief: Floats, reliability: Floats, present: Floats, edge: np.float32) -> None:
+    """In place. On a strong edge a pixel knows better than its neighbours, unless it is corrupted."""
+    for n in range(len(relief)):
+        steep = reliability[n] * relief[n] / edge
+        relief[n] = present[n] / (ONE + steep * steep * steep * steep)

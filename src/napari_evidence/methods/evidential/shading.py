@@ -12,8 +12,7 @@ from ...core.compiled import Doubles, Floats, kernel
 from ...core.lattice import Lattice
 from ...core.scene import Triple
 from ...core.windows import Window
-from .appearance import quantiles
-from .survey import Survey
+from .survey import Survey, quantiles
 
 
 class Cells:
@@ -21,12 +20,12 @@ class Cells:
 
     def __init__(self, survey: Survey, width: float) -> None:
         points = survey.lattice.shape
-        steps = tuple(
-            2 * int(min(width / size, n / 4) / 2) + 1 for size, n in zip(survey.sizes, points, strict=True)
-        )
+        steps = tuple(2 * int(min(width / size, n / 4) / 2) + 1 for size, n in zip(survey.sizes, points, strict=True))
         self._among_points, self._points = Lattice.with_steps(points, steps), tuple(slice(0, n) for n in points)
         self._index = self._among_points.nearest([np.arange(n) for n in points])
-        self.lattice = Lattice(tuple(axis[s] for axis, s in zip(survey.lattice.axes, self._among_points.region, strict=True)))
+        self.lattice = Lattice(
+            tuple(axis[s] for axis, s in zip(survey.lattice.axes, self._among_points.region, strict=True))
+        )
         """The centres, in the image's pixels."""
         self.sizes = tuple(min(size * step, 1e9) for size, step in zip(survey.sizes, steps, strict=True))
         self.basis = _quadratic_basis(self.lattice.shape)
@@ -37,17 +36,26 @@ class Cells:
         _gather(weights, values, *self._index, out)
         return out
 
+    def of_points(self) -> NDArray[np.intp]:
+        """The flat index of each point's cell."""
+        return np.ravel_multi_index(np.ix_(*self._index), self.lattice.shape)  # type: ignore[return-value]
+
     def at_points(self, fields: Floats) -> Floats:
         return self._among_points.interpolate(fields, self._points)
 
     def window(self, sigma: float) -> Window:
         """A Gaussian window over the cells, `sigma` pixels wide."""
-        return Window.gaussian(round(min(sigma / min(self.sizes), 64), 1), tuple(s / min(self.sizes) for s in self.sizes))
+        return Window.gaussian(
+            round(min(sigma / min(self.sizes), 64), 1), tuple(s / min(self.sizes) for s in self.sizes)
+        )
 
     def surface(self, sums: Floats) -> Floats:
         """The quadratic surface that fits the weighted values best."""
         count, total = sums.reshape(2, -1)
-        terms = ridge_solve((self.basis * count) @ self.basis.T, self.basis @ total)
+        normal = (self.basis * count) @ self.basis.T
+        # Every term but the first, the constant, stays small unless the data pins it down.
+        ridge = 1e-9 + 1e-4 * normal[0, 0] * (np.arange(len(normal)) > 0)
+        terms = np.linalg.solve(normal + np.diag(ridge), self.basis @ total)
         return (terms @ self.basis).astype(np.float32).reshape(self.lattice.shape)
 
 
@@ -60,20 +68,13 @@ def wide_cells(survey: Survey) -> Cells:
 def dominant_trend(survey: Survey) -> Floats:
     """The quadratic surface through the commonest level, at each point: outlying points are weighed down."""
     cells, values, weights = wide_cells(survey), survey.values[0], survey.weights
-    inside = weights > 0
+    inside = survey.counted
     for _ in range(4):
         trend = cells.at_points(cells.surface(cells.sums(weights, values))[None])[0]
         squares = np.square(values - trend)
         typical = quantiles(squares[inside], 0.5)[0] if inside.any() else 0
         weights = survey.weights / (1 + squares * np.float32(1 / (9 * typical + 1e-12)))
     return trend
-
-
-def ridge_solve(normal: Doubles, right: Doubles) -> Doubles:
-    """Least squares in which every term but the first, the constant, stays small unless the data pins it down."""
-    ridge = np.full(len(normal), 1e-4 * normal[0, 0] + 1e-9)
-    ridge[0] = 1e-9
-    return np.linalg.solve(normal + np.diag(ridge), right)
 
 
 @functools.lru_cache(maxsize=8)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +57,16 @@ def _mark(clipped: Floats, around: Floats, most: np.float32, kind: np.uint8, kin
         kinds[n] = kind if (clipped[n] > ZERO) & (around[n] <= most) else kinds[n]
 
 
+class Reading(NamedTuple):
+    signal: Floats
+    """(D, z, y, x)"""
+    reliability: Floats
+    """0 where the pixel is corrupted or left out, else 1."""
+    relief: Floats
+    """The range of the signal among the pixel's sound neighbours."""
+    impulses: NDArray[np.uint8]
+
+
 @dataclass(frozen=True, eq=False)
 class Signal:
     """The signal is `directions @ values + shift`, scaled so that the image's structure spans about 1."""
@@ -80,17 +91,16 @@ class Signal:
         """Those that `read` applies in turn."""
         return self.clipping.window(grid), Window.box(3, grid)
 
-    def read(self, tile: Tile, grid: Triple) -> tuple[Floats, Floats, NDArray[np.uint8]]:
-        """The (D, z, y, x) signal, its reliability (0 where corrupted or left out, else 1) and the impulses."""
+    def read(self, tile: Tile, grid: Triple) -> Reading:
         impulses = self.clipping.impulses(tile, grid)
         signal = project(tile.values, self.directions, self.shift)
         sound = tile.valid & (impulses == 0)
         strides = (tile.valid[0].size, tile.valid.shape[2], 1)
         steps = itertools.product(*((-1, 0, 1) if n > 1 else (0,) for n in grid))
         offsets = np.array([o for step in steps if (o := np.dot(step, strides)) > 0 and 0 in step], np.intp)
-        reliability = np.zeros(tile.valid.shape, np.float32)
-        _drop_spikes(signal[0].ravel(), sound.ravel(), offsets, f32(SPIKE * self.noise), reliability.ravel())
-        return signal, reliability, impulses
+        out = np.empty((2, *tile.valid.shape), np.float32)
+        _compare(signal[0].ravel(), sound.ravel(), offsets, f32(SPIKE * self.noise), rows(out))
+        return Reading(signal, out[0], out[1], impulses)
 
 
 def project(values: Floats, directions: Doubles, shift: Doubles) -> Floats:
@@ -111,11 +121,13 @@ def _project(values: Floats, directions: Floats, shift: Floats, out: Floats) -> 
 
 
 @kernel
-def _drop_spikes(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], height: np.float32, out: Floats) -> None:
-    """`offsets` lead to one of each pair of opposite neighbours. The outermost pixels are halo, and stay 0."""
+def _compare(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], height: np.float32, out: Floats) -> None:
+    """Fills in the reliability and the relief. `offsets` lead to one of each pair of opposite neighbours."""
     edge = 0
     for offset in offsets:
         edge = max(edge, offset)
+    for n in range(min(edge, len(signal))):  # the outermost pixels are halo
+        out[0, n] = out[1, n] = out[0, len(signal) - 1 - n] = out[1, len(signal) - 1 - n] = ZERO
     high, low, nothing = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32), f32(1e30)
     for start in range(edge, len(signal) - edge, BLOCK):
         size = min(BLOCK, len(signal) - edge - start)
@@ -128,9 +140,10 @@ def _drop_spikes(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], hei
                     value, above, below = other[n], high[n], low[n]
                     high[n] = value if counts[n] & (value > above) else above
                     low[n] = value if counts[n] & (value < below) else below
-        here, usable, target = signal[start:], sound[start:], out[start:]
+        here, usable, target, relief = signal[start:], sound[start:], out[0, start:], out[1, start:]
         for n in range(size):
             # The more the neighbours differ among themselves, the further a spike must stand from them.
-            allowed = height + (high[n] - low[n])
+            relief[n] = high[n] - low[n] if high[n] > low[n] else ZERO
+            allowed = height + relief[n]
             spike = (high[n] >= low[n]) & ((here[n] > high[n] + allowed) | (here[n] < low[n] - allowed))
             target[n] = ONE if usable[n] & ~spike else ZERO

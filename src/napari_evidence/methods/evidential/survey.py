@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Floats
+from ...core.compiled import Booleans, Floats
 from ...core.fusion import support
 from ...core.lattice import Lattice
 from ...core.scene import Scene
@@ -43,6 +44,10 @@ class Survey:
         return tuple(size / min(*self.sizes, 1e9) for size in self.sizes)
 
     @cached_property
+    def counted(self) -> Booleans:
+        return self.weights > 0
+
+    @cached_property
     def trend(self) -> Floats:
         from .shading import dominant_trend
 
@@ -58,11 +63,11 @@ def survey(scene: Scene, units: Units, signal: Signal, zoom: float = 1.0) -> Sur
 
 def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
     grid, planes = scene.grid, len(signal.shift)
-    lattice = Lattice.over(scene, int(np.clip(scene.size // 64, POINTS, MAX_POINTS)))
+    lattice = Lattice(Lattice.over(scene, int(np.clip(scene.size // 64, POINTS, MAX_POINTS))).axes, jittered_in=grid)
     window = Window.gaussian(signal.smoothing * zoom, scene.anisotropy())
 
     def smooth(tile: Tile) -> Floats:
-        values, reliability, impulses = signal.read(tile, grid)
+        values, reliability, _, impulses = signal.read(tile, grid)
         out = np.empty((planes + 2, *reliability.shape), np.float32)
         values *= reliability
         window.sum(values, out[:planes])
@@ -73,9 +78,9 @@ def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
     halo = halo_of(*signal.windows(grid), window)
     sums = np.asarray(TileMap(smooth, units, halo, planes + 2).over(scene, lattice))
     weights = ((sums[planes] > 1e-3) & (sums[-1] > 0)).astype(np.float32)
-    support_ = float((sums[planes] * weights).sum() / max(weights.sum(), 1)) or 1.0
-    remaining = np.prod([2 * np.square(taps).sum() - taps[0] ** 2 for taps in window.taps])
-    prior = None if scene.class_prior is None else np.asarray(scene.class_prior[(..., *lattice.region)])
+    present = float((sums[planes] * weights).sum() / max(weights.sum(), 1)) or 1.0
+    deep, down, along = lattice.positions
+    prior = None if scene.class_prior is None else np.asarray(scene.class_prior[:, deep][:, :, down][..., along])
     return Survey(
         lattice,
         tuple(
@@ -85,10 +90,32 @@ def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
         sums[:planes] * (weights / np.maximum(sums[planes], np.float32(1e-3))),
         weights,
         np.maximum(sums[-1] - 1, 0).astype(np.uint8),
-        signal.noise * float(np.sqrt(remaining / support_)),
+        signal.noise * window.noise_gain / present**0.5,
         None if prior is None else prior_weights(prior, weights),
     )
 
 
 def prior_weights(prior: Floats, valid: Floats) -> Floats:
     return support(np.log(np.maximum(prior, np.float32(1e-12), order="C")), PRIOR_CAP, valid)
+
+
+def quantiles(values: NDArray, *shares: float) -> list[float]:
+    """Of at most a few thousand of the values, which is as exact as a start needs."""
+    ordered = np.sort(values[:: len(values) // 2**14 | 1])
+    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]
+
+
+def inside(fields: Sequence[Floats], chosen: Sequence[Booleans]) -> Floats:
+    """The chosen points of several surveys' fields, pooled."""
+    return np.concatenate([field[points] for field, points in zip(fields, chosen, strict=True)])
+
+
+def mean_chord(surveys: Sequence[Survey], members: Sequence[Booleans]) -> float:
+    """The mean length, in pixels, of a line through the members: their points over their border crossings."""
+    points = crossings = 0.0
+    for one, member in zip(surveys, members, strict=True):
+        for axis, size in enumerate(one.sizes):
+            if member.shape[axis] > 1:
+                points += 2 * np.count_nonzero(member)
+                crossings += max(np.count_nonzero(np.diff(member, axis=axis)), 1) / size
+    return float(points / crossings) if points else 1.0

@@ -7,15 +7,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.compiled import HALF, ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, summing_kernel
-from ...core.gaussians import Gaussians
-from ...core.starts import otsu_thresholds
-from ...core.windows import Window
-from .appearance import Arrange, Context, Estimate, Estimates, quantiles
+from ...core.compiled import Booleans, Doubles, Floats, f32
+from .appearance import Arrange, Context, Estimate, Estimates
+from .first_cut import first_cut
 from .shading import Cells
-from .survey import Survey
+from .survey import Survey, inside, mean_chord, quantiles
 
-P = dict(A=10, Sb=1.5, kb=0.05, Sf=0.7, kf=0.1, k1=0.8, rb=0.5, fl=4, fu=10, T=5, sp=3, cl=1.0, q=0.5, cw=1.0)
+GROUND_WINDOW, OBJECT_WINDOW = 2.5, 0.7
+"""The widths over which the local means are taken, in object sizes."""
+SHRINKAGE = 0.06
+"""Where a class covers less than this share of its window, its local mean gives way to the wider estimate."""
+CORE = 0.48
+"""An object's level is taken from its points above this share of it, so that a low border cannot drag it down."""
+UNEVEN = 0.39
+"""Objects that vary by this share of their contrast, beyond what the background does, have their border at 1/4."""
+CONTEXT_ITERATIONS = 2
+BORDER_CLEARANCE, CORE_CLEARANCE = 2, 3
+"""In deviations of the noise that is left: without them, sparse objects would be outvoted by noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,8 @@ class TwoClasses:
     ground: float
     contrast: float
     """How far a typical object stands above the background around it."""
+    first_cut: float
+    """What stands this far above the background is tried as an object."""
     border: float
     """Where the border lies between the local background (0) and the local object level (1)."""
     size: float
@@ -36,11 +46,10 @@ class TwoClasses:
     """The deviation of the smoothed signal about its local class mean."""
 
     def __post_init__(self) -> None:
-        positive = all(0 < value < 1e12 for value in (self.contrast, self.size, self.spread))
-        if self.objects not in (0, 1) or abs(self.polarity) != 1 or not (positive and 0 < self.border < 1):
+        positive = all(1e-12 < value < 1e9 for value in (self.contrast, self.size, self.spread))
+        finite = all(abs(value) < 1e9 for value in (self.ground, self.first_cut))
+        if self.objects not in (0, 1) or abs(self.polarity) != 1 or not (positive and finite and 0 < self.border < 1):
             raise ValueError("The two-class appearance is out of range.")
-        if not abs(self.ground) < 1e12:
-            raise ValueError("The background level must be finite.")
 
     @property
     def means(self) -> Doubles:
@@ -53,158 +62,111 @@ class TwoClasses:
         return np.array([[self.spread**2]])
 
     def context(self, survey: Survey, zoom: float) -> Context:
-        model = replace(self, size=self.size * zoom)
-        values, cut = survey.values[0] * f32(self.polarity), f32(self.border * self.contrast)
+        model, sign = replace(self, size=self.size * zoom), f32(self.polarity)
 
         def misfit(above: Floats) -> float:
-            return float(np.mean(np.minimum(np.minimum(np.abs(above), np.abs(above - self.contrast)), cut) * survey.weights))
+            nearest = np.minimum(np.abs(above), np.abs(above - f32(self.contrast)))
+            return float(np.vdot(np.minimum(nearest, f32(self.contrast / 2)), survey.weights))
 
-        flat, shaded = values - f32(self.ground), values - survey.trend * f32(self.polarity)
-        state = _State(survey, values, (shaded if misfit(shaded) < 0.9 * misfit(flat) else flat), cut)
-        for _ in range(P["T"]):
-            state.update_fields(model)
-            state.classify(model)
-        share = state.found.sum() / max(survey.weights.sum(), 1)
-        ground, border = state.fields[:2, None] * f32(self.polarity)
+        flat, shaded = survey.values[0] * sign - f32(self.ground), (survey.values[0] - survey.trend) * sign
+        field = _Field(survey, self.polarity, shaded if misfit(shaded) < 0.9 * misfit(flat) else flat, self.first_cut)
+        field.update_means(model)
+        for _ in range(CONTEXT_ITERATIONS):
+            field.classify(model)
+            field.update_means(model)
+        share = np.count_nonzero(field.objects) / max(survey.weights.sum(), 1)
+        ground, border = field.means[:2, None] * sign
         shares = np.array([1 - share, share] if self.objects else [share, 1 - share])
-        return Context(state.cells.lattice, ground + border, None, ground, shares)
+        return Context(field.cells.lattice, ground + border, None, ground, shares)
 
 
-class _State:
+class _Field:
     """One survey's classes and local means as the iterations go."""
 
-    def __init__(self, survey: Survey, values: Floats, above: Floats, cut: np.float32) -> None:
-        self.survey, self.values, self.above = survey, values, above
-        self.found = (above > cut) * survey.weights
-        self.plain = survey.weights - self.found
-        self._size = 0.0
+    def __init__(self, survey: Survey, polarity: int, above: Floats, cut: float) -> None:
+        self.survey, self.values, self.above = survey, survey.values[0] * f32(polarity), above
+        self.objects: Booleans = (above > f32(cut)) & survey.counted
+        self.cores = self.objects
+        self._cell_size = 0.0
 
-    def update_fields(self, model: TwoClasses) -> None:
-        """The M-step for the local means. Where a class is absent, its mean falls back on the wider estimate."""
-        if not 0.7 < self._size / model.size < 1.4:
-            self._size, self.cells = model.size, Cells(self.survey, P["cw"] * P["Sf"] * model.size)
+    def update_means(self, model: TwoClasses) -> None:
+        """The M-step for the local background, and for the local contrast of the objects above it."""
+        if not 0.7 < self._cell_size / model.size < 1.4:
+            self._cell_size, self.cells = model.size, Cells(self.survey, OBJECT_WINDOW * model.size)
         cells = self.cells
-        per_cell = self.survey.lattice.size / cells.lattice.size
-        plain, found = cells.sums(self.plain, self.values), cells.sums(self.found, self.values)
-        if plain[0].sum() < 1:
-            ground = np.full_like(plain[0], model.ground)
-        else:
-            surface = cells.surface(plain)
-            plain[1] -= plain[0] * surface
-            count, excess = cells.window(P["Sb"] * model.size).smooth(plain)
-            ground = surface + excess / (count + f32(P["kb"] * per_cell))
-        found[1] -= found[0] * (ground + f32(model.contrast))
-        count, excess = cells.window(P["Sf"] * model.size).smooth(found)
-        contrast = model.contrast + excess / (count + f32(P["kf"] * per_cell))
-        lowest = min(P["fl"] * self.survey.noise, model.contrast / 2)
-        border = np.maximum(model.border * contrast, f32(max(lowest, 0.1 * model.contrast)))
-        self.fields = np.array([ground, border, contrast], np.float32)
+        least = f32(SHRINKAGE * self.survey.lattice.size / cells.lattice.size)
+
+        plain = cells.sums(self.survey.weights - self.objects, self.values)
+        ground = cells.surface(plain) if plain[0].any() else np.full_like(plain[0], model.ground)
+        plain[1] -= plain[0] * ground
+        count, excess = cells.window(GROUND_WINDOW * model.size).smooth(plain)
+        ground += excess / (count + least)
+
+        # A geometric mean, so that a bright object weighs on a dim neighbour no more than the other way round.
+        ratios = np.log(np.maximum(self.above * f32(1 / model.contrast), f32(0.01)))
+        count, excess = cells.window(OBJECT_WINDOW * model.size).smooth(cells.sums(self.cores.astype(f32), ratios))
+        contrast = f32(model.contrast) * np.exp(excess / (count + least))
+        lowest = min(BORDER_CLEARANCE * self.survey.noise, model.contrast / 2)
+        self.means = np.array([ground, np.maximum(model.border * contrast, lowest), contrast], np.float32)
 
     def classify(self, model: TwoClasses) -> None:
-        """The E-step: each point's evidence is fused with its neighbours' beliefs."""
+        """The E-step. The survey has already fused each point with its neighbours."""
         survey = self.survey
-        ground, border, self.contrast = self.cells.at_points(self.fields)
+        ground, border, self.contrast = self.cells.at_points(self.means)
         self.above = self.values - ground
-        lead = (self.above - border) * f32(model.contrast / survey.noise**2)
         if survey.prior is not None:
-            lead += survey.prior[model.objects] - survey.prior[1 - model.objects]
-        heard = Window.gaussian(1.0, survey.anisotropy, 2.0).smooth(lead.clip(-2, 2) * survey.weights)
-        self.found = (lead + f32(P["fu"] / 2) * heard > 0) * survey.weights
-        self.plain = (survey.weights - self.found) * (1 - f32(P["rb"]) * self.above / border).clip(0.01, 1)
+            lead = survey.prior[model.objects] - survey.prior[1 - model.objects]
+            border -= lead * f32(survey.noise**2 / model.contrast)
+        self.objects = (self.above > border) & survey.counted
+        clear = f32(min(CORE_CLEARANCE * survey.noise, model.first_cut))
+        self.cores = self.objects & (self.above > np.maximum(f32(CORE) * self.contrast, clear))
+
+    def residuals(self, model: TwoClasses) -> tuple[Floats, Floats]:
+        """Of the background and of the objects, about their local means. Bright objects count at the typical scale."""
+        heights, contrast = self.above[self.cores], self.contrast[self.cores]
+        scale = f32(model.contrast) / np.maximum(contrast, f32(model.contrast))
+        return self.above[self.survey.counted & ~self.objects], (heights - contrast) * scale
 
 
-def nothing_found(ground: float, deviation: float, size: float) -> TwoClasses:
-    """The appearance of an empty field: only what stands well clear of its noise would be an object."""
-    return TwoClasses(1, 1, ground, 14 * deviation, 0.5, size, deviation)
+def fit(surveys: Sequence[Survey], arrange: Arrange, polarity: int | None = None) -> Estimates:
+    polarity, cut, heights = first_cut(surveys, polarity)
+    fields = [_Field(survey, polarity, above, cut) for survey, above in zip(surveys, heights, strict=True)]
+    brighter = [(field.objects == (polarity > 0)).view(np.uint8) for field in fields]
+    model = TwoClasses(int(arrange(brighter)[int(polarity > 0)]), polarity, 0.0, 1.0, cut, 0.5, 1.0, 1.0)
+    # The first cut is a height above the commonest level; the model keeps it as one above the background.
+    plain = inside([field.above for field in fields], [field.survey.counted & ~field.objects for field in fields])
+    if len(plain):
+        offset = f32(quantiles(plain, 0.5)[0])
+        model = replace(model, first_cut=float(cut - offset))
+        for field in fields:
+            field.above = field.above - offset
 
-
-def start(surveys: Sequence[Survey], arrange: Arrange) -> TwoClasses:
-    """Threshold the signal as it is and less its trend, and keep whichever separates better."""
-    pooled = _inside(surveys, [survey.values[0] for survey in surveys])
-    middle = f32(quantiles(pooled, 0.5)[0])
-    options = []
-    for residuals in ([s.values[0] - middle for s in surveys], [s.values[0] - s.trend for s in surveys]):
-        options.append((*_split(_inside(surveys, residuals)), residuals))
-    _, polarity, cut, residuals = min(options, key=lambda option: option[0])
-    brighter = [((polarity * residual > cut) == (polarity > 0)).view(np.uint8) for residual in residuals]
-    objects = int(arrange(brighter)[int(polarity > 0)])
-    model = TwoClasses(objects, polarity, 0.0, 1.0, 0.5, 1.0, 1.0)
-    states = [
-        _State(survey, survey.values[0] * f32(polarity), residual * f32(polarity), f32(cut))
-        for survey, residual in zip(surveys, residuals, strict=True)
-    ]
-    return model, states
-
-
-def _split(residuals: Floats) -> tuple[float, int, float]:
-    """How much variance a threshold leaves unexplained, the side that the objects are on, and that threshold."""
-    ordered = np.sort(residuals).astype(np.float64)
-    body = ordered[:: len(ordered) // 2**13 | 1].clip(*ordered[[len(ordered) // 2000, -1 - len(ordered) // 2000]])
-    polarity = 1 if np.mean((body - body.mean()) ** 3) >= 0 else -1
-    if polarity < 0:
-        ordered, body = -ordered[::-1], -body[::-1]
-    low, middle = body[len(body) // 6], body[len(body) // 2]
-    # Compressing the bright tail keeps a few very bright objects from hiding the ordinary ones.
-    knee = max(P["A"] * np.median(np.abs(body - middle)), 0.02 * (ordered[-1] - middle), 1e-9)
-    compressed = np.arcsinh((body - middle) / knee)
-    cut = otsu_thresholds(compressed, 2)[0]
-    upper = compressed > cut
-    unexplained = sum(part.var() * len(part) for part in (compressed[upper], compressed[~upper]) if len(part))
-    cut = middle + knee * np.sinh(cut)
-    top = ordered[-1 - min(len(ordered) // 256, 3)]
-    if not np.isfinite(cut):
-        cut = (middle + ordered[-1]) / 2
-    elif top - middle > 2 * P["sp"] * (middle - low):  # sparse objects, for which Otsu's rule would halve the background
-        cut = max(cut, middle + P["sp"] * (middle - low))
-    return unexplained / (compressed.var() * len(body) + 1e-30), polarity, float(cut)
-
-
-def iterate(model: TwoClasses, states: list[_State]) -> Estimates:
-    surveys = [state.survey for state in states]
-    first = True
+    settled = False
     while True:
-        previous, found = model, [state.found > 0 for state in states]
-        heights = np.concatenate([state.above[inside] for state, inside in zip(states, found, strict=True)])
-        if len(heights):
-            model = replace(model, contrast=max(quantiles(heights, P["q"])[0], 1e-6), size=_mean_chord(surveys, found))
-        for state in states:
-            state.update_fields(model)
-            state.classify(model)
-        objects, plain = (_deviations(states, model, of_objects) for of_objects in (True, False))
-        # Where objects vary more than the background does, their edge lies nearer to it.
-        uneven = np.sqrt(max(objects[0] ** 2 - plain[0] ** 2, 0)) / model.contrast
-        model = replace(
-            model,
-            border=float(0.5 / (1 + P["k1"] * uneven)),
-            ground=float(np.mean([state.fields[0].mean() for state in states])),
-            spread=float(max(np.hypot(objects[0], plain[0]) / np.sqrt(2), 1e-4 * model.contrast)),
-        )
-        moved = sum(np.count_nonzero((state.found > 0) != before) for state, before in zip(states, found, strict=True))
-        change = 1.0 if first else moved / max(len(heights), 1)
-        first = False
-        yield Estimate(change, model, [((state.found > 0) == model.objects).view(np.uint8) for state in states])
+        cores = [field.cores for field in fields]
+        if len(found := inside([field.above for field in fields], cores)):
+            model = replace(model, contrast=max(quantiles(found, 0.5)[0], 1e-6), size=mean_chord(surveys, cores))
+        for field in fields:
+            field.update_means(model)
+            field.classify(model)
+        model = _with_spreads(model, fields)
+        moved = sum(np.count_nonzero(field.cores != before) for field, before in zip(fields, cores, strict=True))
+        classes = [(field.objects == model.objects).view(np.uint8) for field in fields]
+        yield Estimate(moved / max(len(found), 1) if settled else 1.0, model, classes)
+        settled = True
 
 
-def _deviations(states: list[_State], model: TwoClasses, of_objects: bool) -> tuple[float]:
-    total = count = 0.0
-    for state in states:
-        weights = state.found if of_objects else state.survey.weights - state.found
-        residual = (state.above - state.contrast) / state.contrast.clip(model.contrast) * f32(model.contrast) if of_objects else state.above
-        total += float(np.vdot(weights, np.minimum(np.square(residual), f32(P["cl"] * model.contrast) ** 2)))
-        count += float(weights.sum())
-    return (np.sqrt(total / max(count, 1)),)
-
-
-def _inside(surveys: Sequence[Survey], fields: list[Floats]) -> Floats:
-    return np.concatenate([field[survey.weights > 0] for survey, field in zip(surveys, fields, strict=True)])
-
-
-def _mean_chord(surveys: Sequence[Survey], found: list[Booleans]) -> float:
-    """Stereology: four times the area over the border length in 2D, and its like in 3D."""
-    points = crossings = 0.0
-    for survey, inside in zip(surveys, found, strict=True):
-        for axis, size in enumerate(survey.sizes):
-            if inside.shape[axis] > 1:
-                points += 2 * np.count_nonzero(inside)
-                crossings += max(np.count_nonzero(np.diff(inside, axis=axis)), 1) / size
-    return points / crossings if points else 1.0
+def _with_spreads(model: TwoClasses, fields: list[_Field]) -> TwoClasses:
+    """Flat objects end half-way up their edge. Domed and mottled ones fade out, and are seen to end lower down."""
+    variances = [
+        float(np.minimum(np.square(residuals), f32(2 * model.contrast) ** 2).sum()) / max(len(residuals), 1)
+        for residuals in map(np.concatenate, zip(*(field.residuals(model) for field in fields), strict=True))
+    ]
+    ground, objects = (np.sqrt(max(variance - fields[0].survey.noise ** 2, 0)) for variance in variances)
+    uneven = min(max(objects - ground, 0) / model.contrast / UNEVEN, 1)
+    return replace(
+        model,
+        border=float(0.5 / (1 + uneven**2)),
+        ground=float(np.mean([field.means[0].mean() for field in fields])),
+        spread=float(max(np.sqrt(np.mean(variances)), 1e-4 * model.contrast)),
+    )
