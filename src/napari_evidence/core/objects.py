@@ -118,7 +118,7 @@ def _split(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
     clumps, count = ndimage.label(mask)
     if not count or mask.all():
         return clumps
-    depth = _depth(mask, steps)
+    depth = ndimage.distance_transform_edt(mask, steps).astype(np.float32)
     clump_of_pixel = clumps[mask]
     radius = _typical(_maxima(clump_of_pixel, depth[mask], count + 1), np.bincount(clump_of_pixel))
     width = min(SMOOTHING * radius, MAX_SMOOTHING * steps.min())
@@ -131,15 +131,6 @@ def _split(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
     basins = segmentation.watershed(-depth, peaks, mask=crowded)
     joined = _join_basins(basins, depth, _maxima(peaks[on_peak], depth[on_peak], peak_count + 1))
     return np.where(crowded, count + joined[basins], clumps)
-
-
-def _depth(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The distance to the background. SciPy's own would be worked out for the background too, at twice the cost."""
-    nearest = ndimage.distance_transform_edt(mask, steps, return_distances=False, return_indices=True)
-    where, depth = np.nonzero(mask), np.zeros(mask.shape, np.float32)
-    offsets = ((to[where] - at) * step for to, at, step in zip(nearest, where, steps, strict=True))
-    depth[where] = np.sqrt(sum(offset**2 for offset in offsets))
-    return depth
 
 
 def _join_basins(basins: np.ndarray, depth: np.ndarray, summits: np.ndarray) -> np.ndarray:
