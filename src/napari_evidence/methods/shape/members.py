@@ -102,7 +102,7 @@ class Member:
         normalise(beliefs, view.inside)
         pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
         background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
-        self.appearance, self._foreground = (background, foreground), beliefs[1]
+        self.appearance = background, foreground
         overruled, self._whiteness = view.overruled(colour, beliefs)
         shown = beliefs[1] + overruled
         self.pose = aligner.improved(self.pose, *self._vote(shown, odds.shape))
@@ -131,10 +131,17 @@ class Member:
             return False
         return not shows_object(self.view.values, self.view.inside, self.view.sees(prior, self.pose))
 
+    def _fit(self, prior: Floats) -> float:
+        """The overlap of the prior with the foreground that the image would have without it."""
+        view = self.view
+        beliefs = view.fused(view.colour(self.appearance), np.zeros_like(view.inside))
+        normalise(beliefs, view.inside)
+        return overlap(beliefs[1], view.sees(prior, self.pose) * view.inside)
+
     def found(self, prior: Floats, odds: Floats) -> Found:
         """What is kept of the image once it is fitted: no pixels, so that a lazy stack can stream."""
         blank = self.is_blank(prior)
-        fit = 0.0 if blank else overlap(self._foreground, self.view.sees(prior, self.pose) * self.view.inside)
+        fit = 0.0 if blank else self._fit(prior)
         appearance, pose = (None, np.eye(4)) if blank else (self.appearance, self.pose)
         fusion, share = FINE.fusion(self.scene), FINE.prior_share(self._whiteness)
         scores = partial(

@@ -16,6 +16,7 @@ from ...core.compiled import Floats
 from ...core.gaussians import Gaussians, Moments, memberships
 from ...core.maps import LocalPass, Posteriors
 from ...core.pixels import trained
+from ...core.sampling import NothingToSegmentError
 from ...core.scene import Batch, Scene
 from ...core.seeds import border_and_centre_at
 from ...core.steps import Iteration
@@ -65,7 +66,10 @@ def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: floa
     else:
         prior = resized(start, grid).clip(START_MARGIN, 1 - START_MARGIN)
         training = np.stack([1 - prior, prior])
-    each = stack.each(lambda index, pixels: _first_appearance(scenes[index], pixels, training))
+    starts = stack.each(lambda index, pixels: (_first_appearance(scenes[index], pixels, training), pixels.empty))
+    each, empty = zip(*starts, strict=True)
+    if all(empty):
+        raise NothingToSegmentError
     first = Gaussians(np.concatenate([g.means for g in each]), np.concatenate([g.covariances for g in each]))
     for record, learned, appearance in islice(_iterate(stack, prior, first), max_iterations):
         yield record, partial(_result, batch, stack, learned, appearance)

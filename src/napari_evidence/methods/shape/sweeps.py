@@ -32,6 +32,8 @@ class Pixels:
     units: Units
     flat: bool
     """A constant image has no likelihood to maximise, and none of its pixels takes part."""
+    empty: bool
+    """Whether every pixel is masked or NaN."""
 
     @classmethod
     def of(cls, scene: Scene) -> Pixels:
@@ -40,7 +42,7 @@ class Pixels:
         flat = not tile.values.any()
         valid = np.zeros_like(tile.valid) if flat else tile.valid
         padded = np.pad(rows(tile.values), ((0, 0), (0, -valid.size % STRETCH)))
-        return cls(padded.reshape(len(padded), -1, STRETCH).swapaxes(0, 1).copy(), valid, units, flat)
+        return cls(padded.reshape(len(padded), -1, STRETCH).swapaxes(0, 1).copy(), valid, units, flat, not tile.valid.any())
 
     def values(self) -> Floats:
         """(C, N)"""
