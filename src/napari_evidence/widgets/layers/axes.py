@@ -63,10 +63,10 @@ class Axes:
 
     def describe(self) -> str:
         """The reading in one line, such as "50 separate images, 3 channels (tyxc)"."""
-        noun = "volume" if "z" in self.letters else "image"
-        parts = [f"{math.prod(self.lengths('t'))} separate {noun}s" if "t" in self.letters else f"one {noun}"]
-        parts += [f"{length} slices" for length in self.lengths("z")]
-        parts += [f"{length} channels" for length in self.lengths("c")]
+        noun, items = "volume" if "z" in self.letters else "image", math.prod(self.lengths("t"))
+        parts = [f"{items} separate {noun}s" if items > 1 else f"one {noun}"]
+        parts += [f"{length} slices" for length in self.lengths("z") if length > 1]
+        parts += [f"{length} channels" for length in self.lengths("c") if length > 1]
         return f"{', '.join(parts)} ({self.letters})"
 
 

@@ -1,23 +1,20 @@
 """Make it safe to remove a layer while others are being redrawn."""
 
-import weakref
+from contextlib import suppress
+from functools import partial
 from typing import Any
-
-_guarded: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
 def guard_removal(viewer: Any) -> None:
-    """napari 0.10 flushes its waiting OpenGL commands on removing a layer, into whichever context is current.
+    """napari 0.10 finishes its waiting OpenGL commands on removing a layer, in whichever context is current.
 
-    In mid-run there are such commands, and if that context is not the canvas's, the next draw can crash the process.
+    After a run there are such commands, and if that context is not the canvas's, the next draw crashes the process.
     """
-    if viewer in _guarded:
-        return
-    _guarded.add(viewer)
-    canvas, removing = viewer.window._qt_viewer.canvas.native, viewer.layers.events.removing
+    with suppress(AttributeError):  # These names are private, and losing them must not cost the widgets.
+        canvas = viewer.window._qt_viewer.canvas._scene_canvas
+        canvas.context.finish = partial(_finish, canvas)
 
-    def make_current() -> None:
-        canvas.makeCurrent()
 
-    removing.connect(make_current)
-    canvas.destroyed.connect(lambda *_: removing.disconnect(make_current))
+def _finish(canvas: Any) -> None:
+    canvas.native.makeCurrent()
+    type(canvas.context).finish(canvas.context)

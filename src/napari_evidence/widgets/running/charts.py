@@ -87,10 +87,13 @@ def _draw_histogram(plot: Any, fitted: Fitted, result: "Result", colours: dict[i
 
 
 def _class_curves(result: "Result", values: np.ndarray, labels: np.ndarray, edges: np.ndarray) -> Any:
-    """The fitted densities where one model describes all these values, and else each class's own histogram."""
-    if hasattr(result.model, "class_curves"):
-        return result.model.class_curves((edges[1:] + edges[:-1]) / 2) * len(values) * np.diff(edges)
-    return [np.histogram(values[labels == class_id], edges)[0] for class_id in result.class_ids]
+    """The fitted Gaussians where one model describes all these values, and else each class's own histogram."""
+    if not hasattr(result.model, "marginals"):
+        return [np.histogram(values[labels == class_id], edges)[0] for class_id in result.class_ids]
+    from scipy.special import ndtr
+
+    classes = zip(result.class_ids, *result.model.marginals(), strict=True)
+    return [np.sum(labels == class_id) * np.diff(ndtr((edges - mean) / spread)) for class_id, mean, spread in classes]
 
 
 def _draw_convergence(plot: Any, records: Sequence[Iteration]) -> None:
