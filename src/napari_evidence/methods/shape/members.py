@@ -50,7 +50,7 @@ class Member:
         self._lattice, self._sample = lattice, sample
         self.pose: Doubles = np.eye(4)
         self._whiteness = 0.0
-        self.look(COARSE)
+        self._look(COARSE)
 
     @classmethod
     def read(cls, scenes: Sequence[Scene]) -> list[Member]:
@@ -58,8 +58,12 @@ class Member:
         samples = present([picked(*pair) for pair in zip(scenes, lattices, strict=True)])
         return parallel_map(lambda parts: cls(*parts), zip(scenes, lattices, samples, strict=True))
 
-    def look(self, stage: Stage) -> None:
-        """Go on at this stage's resolution."""
+    def refine(self) -> None:
+        """Go on at the fine stage."""
+        self._look(FINE)
+        self._whiteness = self.view.whiteness(self.view.colour(self.appearance))
+
+    def _look(self, stage: Stage) -> None:
         within = Lattice.over(self._sample, stage.budget(self.scene.grid))
         lattice = Lattice(tuple(axis[s] for axis, s in zip(self._lattice.axes, within.region, strict=True)))
         part = picked(self._sample, within)
@@ -78,7 +82,7 @@ class Member:
         share = self.view.sees(prior, self.pose).clip(0, 1)
         self._train(np.stack([(1 - share) ** 4, share]))
 
-    def stand_out(self, frame: Triple, near: Floats | None) -> Vote:
+    def stand_out(self, near: Floats | None) -> None:
         """Start again from the pixels whose colours favour the foreground most, however many they are.
 
         If `near` is given, only regions that reach its upper half count.
@@ -92,24 +96,24 @@ class Member:
             regions = ndimage.label(salient)[0]
             salient &= np.isin(regions, regions[view.sees(near, self.pose) > (near.min() + near.max()) / 2])
         self._train(np.stack([~salient, salient]))
-        return self._vote(salient.astype(np.float32), frame)
+        self._shown = salient.astype(np.float32)
 
-    def step(self, odds: Floats, aligner: Aligner) -> Vote:
+    def step(self, odds: Floats, aligner: Aligner) -> None:
         """One E-step under the shape's log odds, then the M-steps of appearance and pose."""
         view = self.view
         colour = view.colour(self.appearance)
+        if aligner.searching:  # later on, the appearance hardly changes
+            self._whiteness = view.whiteness(colour)
         beliefs = view.fused(colour, np.float32(self._stage.prior_share(self._whiteness)) * view.sees(odds, self.pose))
         normalise(beliefs, view.inside)
         pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
         background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
         self.appearance = background, foreground
-        overruled, self._whiteness = view.overruled(colour, beliefs)
-        shown = beliefs[1] + overruled
-        self.pose = aligner.improved(self.pose, *self._vote(shown, odds.shape))
-        return self._vote(shown, odds.shape)
+        self._shown = beliefs[1] + np.float32(self._whiteness) * view.overruled(colour, beliefs)
+        self.pose = aligner.improved(self.pose, *self.vote(odds.shape))
 
-    def _vote(self, foreground: Floats, frame: Triple) -> Vote:
-        return Vote(*(self.view.shows(plane, self.pose, frame) for plane in (foreground, self.view.inside)))
+    def vote(self, frame: Triple) -> Vote:
+        return Vote(*(self.view.shows(plane, self.pose, frame) for plane in (self._shown, self.view.inside)))
 
     def _train(self, shares: np.ndarray) -> None:
         values = self.view.values.reshape(self.units.channels, -1)
@@ -134,9 +138,7 @@ class Member:
     def _fit(self, prior: Floats) -> float:
         """The overlap of the prior with the foreground that the image would have without it."""
         view = self.view
-        beliefs = view.fused(view.colour(self.appearance), np.zeros_like(view.inside))
-        normalise(beliefs, view.inside)
-        return overlap(beliefs[1], view.sees(prior, self.pose) * view.inside)
+        return overlap(view.unshaped(view.colour(self.appearance))[1], view.sees(prior, self.pose) * view.inside)
 
     def found(self, prior: Floats, odds: Floats) -> Found:
         """What is kept of the image once it is fitted: no pixels, so that a lazy stack can stream."""

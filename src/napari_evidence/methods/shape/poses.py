@@ -6,6 +6,7 @@ A pose is the affine map from an image's box to the frame's, as a 4x4 matrix.
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,11 +25,13 @@ LONGEST_STEP = 0.2
 SCALES = (0.2, 5.0)
 
 
+@functools.lru_cache(maxsize=256)
 def box_of(grid: Triple, first: Triple = (0, 0, 0), steps: Triple = (1, 1, 1)) -> Doubles:
     """The map from indices to the box, for an array that holds every `steps` pixel of a grid from `first` on."""
     lengths = np.array(grid)
     matrix = np.diag([*(2 * np.array(steps) / lengths), 1])
     matrix[:3, 3] = (2 * np.array(first) + 1) / lengths - 1
+    matrix.flags.writeable = False
     return matrix
 
 

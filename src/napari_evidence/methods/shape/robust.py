@@ -53,7 +53,7 @@ class RobustShapeModel(ShapeModel):
             member.start(rough)
             for guide in guides:
                 member.step(*guide)
-            member.look(FINE)
+            member.refine()
             for _ in range(FINE_ITERATIONS - 1):  # the local pass is the last
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
@@ -83,11 +83,12 @@ def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> I
 
     def opening(member: Member) -> Vote:
         member.start(ballot.prior)
-        return member.stand_out(coarse, given)
+        member.stand_out(given)
+        return member.vote(coarse)
 
     yield ballot.count(parallel_map(opening, members)), ballot.prior
     yield from ballot.iterate(COARSE_ITERATIONS, tolerance, SEARCHES)
-    parallel_map(lambda member: member.look(FINE), members)
+    parallel_map(Member.refine, members)
     blank = parallel_map(lambda member: member.is_blank(ballot.prior), members)
     ballot = Ballot(
         [member for member, out in zip(members, blank, strict=True) if not out], resized(ballot.prior, fine)
@@ -123,7 +124,8 @@ class Ballot:
         return float(np.abs(self.prior - before).sum() / max(self.prior.sum(), 1))
 
     def _step(self, aligner: Aligner, index: int) -> Vote:
-        return self._members[index].step(priors.log_odds(self._without(index)), aligner)
+        self._members[index].step(priors.log_odds(self._without(index)), aligner)
+        return self._members[index].vote(self.prior.shape)
 
     def _without(self, index: int) -> Floats:
         """An image is left out of its own prior, or it would only confirm itself."""

@@ -42,7 +42,9 @@ class Pixels:
         flat = not tile.values.any()
         valid = np.zeros_like(tile.valid) if flat else tile.valid
         padded = np.pad(rows(tile.values), ((0, 0), (0, -valid.size % STRETCH)))
-        return cls(padded.reshape(len(padded), -1, STRETCH).swapaxes(0, 1).copy(), valid, units, flat, not tile.valid.any())
+        return cls(
+            padded.reshape(len(padded), -1, STRETCH).swapaxes(0, 1).copy(), valid, units, flat, not tile.valid.any()
+        )
 
     def values(self) -> Floats:
         """(C, N)"""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...core.compiled import ZERO, Doubles, Floats, kernel, rows
 from ...core.fusion import Fusion, support
+from ...core.gaussians import normalise
 from ...core.mixtures import Mixture
 from ...core.scene import Scene, Triple
 from ...core.tiles import Halo, Tile
@@ -50,7 +51,7 @@ class Stage:
         return Fusion(Window.gaussian(self.sigma, scene.anisotropy()), self.strength, self.rounds)
 
 
-COARSE = Stage((6000, 2**15), prior_shares=(1.0, 1.0), sigma=1.5, strength=2.0, rounds=4)
+COARSE = Stage((6000, 2**15), prior_shares=(1.0, 0.2), sigma=1.5, strength=2.0, rounds=4)
 """Finds the object. The prior leads, and neighbours hold the outline loosely so that it can move."""
 FINE = Stage((2**17, 2**19), prior_shares=(0.6, 0.12), sigma=1.2, strength=10.0, rounds=8)
 """Draws its outline. Neighbours repeat each other's prior, so each pixel counts only a share of it."""
@@ -122,22 +123,33 @@ class View:
             colour = colour + np.float32(PAINTED) * np.stack([self.painted == class_id for class_id in CLASS_IDS])
         return self.fusion(colour + shape, self.trust)
 
-    def overruled(self, colour: Floats, beliefs: Floats) -> tuple[Floats, float]:
-        """The foreground that the colours show but the fused beliefs lack, or the reverse; and its whiteness.
+    def unshaped(self, colour: Floats) -> Floats:
+        """The beliefs that colour and firm neighbours give without the shape."""
+        beliefs = Fusion(self.fusion.window, FINE.strength, FINE.rounds)(colour, self.trust)
+        normalise(beliefs, self.inside)
+        return beliefs
 
-        In a faint image the beliefs only echo the shape, with its tips rounded off. The colours, rescaled to average
-        0 and 1 in the two classes, are noisy but free of that bias, and noise cancels over the stack. Clutter does
-        not, so the difference counts only as far as it is white: uncorrelated between neighbours.
+    def whiteness(self, colour: Floats) -> float:
+        """1 if the colours mislead independently at each pixel, as noise does; near 0 if in patches, as clutter does."""
+        errors, window = self._unexplained(colour, self.unshaped(colour)), self.fusion.window
+        smooth = window.sum(errors) * self.inside
+        return min(1, _dot(errors, errors) * window.noise_gain**2 / (_dot(smooth, smooth) + 1e-9))
+
+    def overruled(self, colour: Floats, beliefs: Floats) -> Floats:
+        """The foreground that the colours show but the beliefs lack, or the reverse; shrunk where it is mostly noise.
+
+        In a faint image the beliefs only echo the shape, with its tips rounded off. The colours are noisy but free of
+        that bias, and their noise cancels over the stack.
         """
-        leaning, window = np.tanh((colour[1] - colour[0]) / 2), self.fusion.window
+        smooth = self.fusion.window.sum(self._unexplained(colour, beliefs)) * self.inside
+        return smooth / np.float32(1 + _dot(smooth, smooth) / (self.inside.sum() + 1e-9))
+
+    def _unexplained(self, colour: Floats, beliefs: Floats) -> Floats:
+        """The colours' leaning, rescaled to average 0 and 1 in the two classes, less the belief in the foreground."""
+        leaning = np.tanh((colour[1] - colour[0]) / 2)
         low, high = (_dot(leaning, share) / (float(share.sum()) + 1e-6) for share in beliefs)
         difference = (leaning - low) / max(high - low, 1e-3) * self.inside - beliefs[1]
-        if self.painted is not None:
-            difference[self.painted != 0] = 0
-        smooth = window.sum(difference) * self.inside
-        power = _dot(smooth, smooth)
-        whiteness = min(1, _dot(difference, difference) * window.noise_gain**2 / (power + 1e-9))
-        return smooth * np.float32(whiteness / (1 + power / (self.inside.sum() + 1e-9))), whiteness
+        return difference if self.painted is None else difference * (self.painted == 0)
 
 
 def _dot(first: Floats, second: Floats) -> float:
