@@ -88,6 +88,18 @@ def test_a_zero_border_keeps_a_label_but_takes_no_class(method, width):
 
 
 @every_method
+@pytest.mark.parametrize(
+    ("blank", "value"),
+    [(np.s_[:, 60:], -9999), (np.s_[:, 60:], np.finfo("f4").min), (np.s_[20:40, 30:50], 0)],
+    ids=["nodata strip", "float32 nodata strip", "missing tile"],
+)
+def test_other_blank_areas_take_no_class(method, blank, value):
+    image = (IMAGE + 1000).astype("f4")
+    image[blank] = value
+    assert_right(method(image), where=image != value)
+
+
+@every_method
 @pytest.mark.parametrize("value", [0, 7, 1e9])
 def test_a_constant_image_has_no_foreground_and_says_so(method, value):
     result = method(np.full((30, 40), value))

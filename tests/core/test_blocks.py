@@ -69,3 +69,9 @@ def test_a_large_lazy_image_is_read_sparingly(method):
     assert agreement(labels[5120:5632, 1024:1536], truth) > 0.99
     # Every method fits on a sample. The default also surveys the whole image for its shading, once.
     assert len(reads) < image.npartitions * (method is evidential_em) + 150
+
+
+@every_method
+def test_masked_pixels_of_a_lazy_array_are_left_out(method):
+    image = np.ma.masked_greater(render(regions()), 105)
+    np.testing.assert_array_equal(method(da.from_array(image, 40, asarray=False)).labels.compute() == 0, image.mask)

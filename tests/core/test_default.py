@@ -46,7 +46,7 @@ def test_the_layers_point_at_impulses_borders_and_errors():
 
 @pytest.fixture(
     scope="module",
-    params=["impulses", "fluorescence", "noisy", "coins", "three classes", "volume"],
+    params=["impulses", "fluorescence", "noisy", "coins", "text", "three classes", "volume"],
 )
 def solved(request):
     image, options = {
@@ -54,6 +54,7 @@ def solved(request):
         "fluorescence": lambda: (fluorescence(discs(SHAPE, CENTRES, 9), 300 + 200 * RAMP), {}),
         "noisy": lambda: (render(regions(SHAPE), noise=45), {}),
         "coins": lambda: (data.coins(), {}),
+        "text": lambda: (data.text(), {}),
         "three classes": lambda: (render(regions(SHAPE, 3, 10), noise=12), {"classes": 3}),
         "volume": lambda: (render(regions((24, 40, 48), width=4), noise=25), {}),
     }[request.param]()
