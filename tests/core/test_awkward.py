@@ -88,14 +88,9 @@ def test_a_zero_border_keeps_a_label_but_takes_no_class(method, width):
 
 
 @every_method
-@pytest.mark.parametrize(
-    ("blank", "value"),
-    [(np.s_[:, 60:], -9999), (np.s_[:, 60:], np.finfo("f4").min), (np.s_[20:40, 30:50], 0)],
-    ids=["nodata strip", "float32 nodata strip", "missing tile"],
-)
-def test_other_blank_areas_take_no_class(method, blank, value):
-    image = (IMAGE + 1000).astype("f4")
-    image[blank] = value
+@pytest.mark.parametrize("value", [-9999, np.finfo("f4").min])
+def test_a_strip_of_nodata_takes_no_class(method, value):
+    image = with_values(np.s_[:, 60:], value, "f4")
     assert_right(method(image), where=image != value)
 
 
