@@ -27,7 +27,8 @@ STROKE_SWITCHES = {
     "No nearness": patch.object(strokes_nearness, "SHARPNESS", 0),
     "Paths pay for edges only": patch.object(strokes_nearness, "TOLL", 0),
     "No fusion of the learnt colours": patch.object(strokes, "ROUNDS", 0),
-    "Never the unseeded appearance": patch.object(strokes_fit, "_compared", lambda *_: ((), 1, True)),
+    "Never the unseeded appearance": patch.object(strokes_fit, "_compared", lambda *_: ((), np.ones(2), True)),
+    "No corrections": patch.object(strokes, "corrections", lambda *_: None),
     "Ignoring stranded look-alikes": patch.object(strokes_fit, "MOST_STRANDED", 1),
 }
 CHANGE_SWITCHES = {
@@ -61,6 +62,18 @@ def three_strokes(truth, slip):
     clear = ndimage.distance_transform_edt(~nuclei) > 3
     seeds[line(rng.choice(np.flatnonzero(clear)), 50) & clear] = 1
     return seeds
+
+
+def painted_out(case):
+    """The case with a fourth stroke, which makes the largest unpainted nucleus background."""
+    objects, _ = ndimage.label(case["truth"] == 2)
+    sizes = np.bincount(objects.ravel())
+    sizes[[0, *objects[case["seeds"] == 2]]] = 0
+    inside = (objects == sizes.argmax()) & sizes.any()
+    depth = ndimage.distance_transform_edt(inside)
+    rows = abs(np.arange(len(depth)) - depth.max(axis=1).argmax()) <= 1
+    stroke = rows[:, None] & (depth >= 2)
+    return case | {"seeds": np.where(stroke, 1, case["seeds"]), "truth": np.where(inside, 1, case["truth"])}
 
 
 def scored(labels, case):
@@ -108,10 +121,11 @@ def stroke_tables(folder):
         for name, group in sets.items()
     }
     nuclei = [[case for both in painted.values() for case in both[slipped][::3]] for slipped in (0, 1)]
+    nuclei.append([painted_out(case) for case in nuclei[0]])
     rows = list(switched(STROKE_SWITCHES, lambda: [mean(h, "iou") for h in groups] + [mean(n, "dice") for n in nuclei]))
     peer = [[scored(grabcut(case), case).iou[2] for case in group] for group in groups]
-    columns = ["Development", "Confirmation", "Noisy", "Grey", "Nuclei", "Slipping"]
-    print_table(columns, [*rows, ("OpenCV GrabCut", [*map(np.mean, peer), "", ""])])
+    columns = ["Development", "Confirmation", "Noisy", "Grey", "Nuclei", "Slipping", "Corrected"]
+    print_table(columns, [*rows, ("OpenCV GrabCut", [*map(np.mean, peer), "", "", ""])])
     print_table(
         ["No strokes", "Three strokes", "Slipping strokes"],
         ((name, [mean(sets[name], "dice", False), *(mean(g, "dice") for g in both)]) for name, both in painted.items()),

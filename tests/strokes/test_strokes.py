@@ -97,6 +97,14 @@ def test_a_stroke_that_slips_over_the_border_does_not_spread():
     assert iou((evidential_em(image, seeds=seeds).labels == 2)[seeds == 0], (truth == 2)[seeds == 0]) > 0.99
 
 
+def test_slipping_strokes_still_find_the_other_one_of_two_objects():
+    truth = discs((80, 150), [(40, 40), (40, 110)], 12)
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[5:8, 10:140], seeds[39:42, 24:57] = 1, 2
+    labels = evidential_em(render(truth), seeds=seeds).labels
+    assert iou((labels == 2)[seeds == 0], (truth == 2)[seeds == 0]) > 0.98
+
+
 def test_painting_out_one_object_removes_it_and_keeps_the_rest():
     image, seeds, truth = field()
     seeds[139:142, 171:190] = 1

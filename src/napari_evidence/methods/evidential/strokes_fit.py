@@ -55,12 +55,16 @@ def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | N
     )
 
     # The unseeded default learns from every pixel and follows shading, so it is better wherever it fits the strokes.
-    if many_objects or _plain(terrains[0]):
+    grey = np.ptp(terrains[0].values, axis=0).max() < 1e-6
+    if grey or many_objects or _told_by_means(terrains[0]):
         history = _until_settled(robust_fit.fit(scenes, class_ids, alpha=alpha, sensitivity=0.0))
-        owners, error, corrected = _compared(history[-1].model(), painted, terrains)
-        # Two classes can roughly match the strokes by chance; more hardly can.
-        lenient = many_objects or (len(class_ids) > 2 and not corrected)
-        explains = error <= (RECOGNISED if lenient else np.clip(confusion, CLEAR, DISTINCT))
+        unseeded = history[-1].model()
+        owners, errors, corrected = _compared(unseeded, painted, terrains)
+        # Strokes slip over borders. A rough match is no chance if it is of many classes, or if a grey image's
+        # background matches throughout.
+        plain_ground = grey and errors[class_ids.index(unseeded.background or class_ids[0])] < UNMISTAKABLE
+        lenient = many_objects or (not corrected and (len(class_ids) > 2 or plain_ground))
+        explains = errors.max() <= (RECOGNISED if lenient else np.clip(confusion, CLEAR, DISTINCT))
         if explains and not (corrected and confusion < UNMISTAKABLE):
             for step in history:
                 yield replace(step, model=partial(model.around, partial(_renamed, step.model, owners)))
@@ -87,10 +91,8 @@ def _trial(colours: Colours, terrains: Sequence[Terrain]) -> tuple[float, NDArra
     return float((stranded / np.maximum(alike, 1)).max()), border if border.any() else alike
 
 
-def _plain(terrain: Terrain) -> bool:
-    """Whether one level per class might do: the image is grey, or the nearest mean colour tells the strokes apart."""
-    if np.ptp(terrain.values, axis=0).max() < 1e-6:
-        return True
+def _told_by_means(terrain: Terrain) -> bool:
+    """Whether the nearest mean colour tells the strokes apart, so that one level per class might do."""
     index, z, y, x = terrain.painted
     colours, classes = terrain.blurred(terrain.values)[:, z, y, x], np.unique(index)
     means = np.array([colours[:, index == k].mean(axis=1) for k in classes])
@@ -109,10 +111,10 @@ def _until_settled(fitting: Fitting) -> list[Progress]:
 
 def _compared(
     unseeded: ImageModel, scenes: Sequence[Scene], terrains: Sequence[Terrain]
-) -> tuple[NDArray[np.intp], float, bool]:
+) -> tuple[NDArray[np.intp], NDArray, bool]:
     """A model against the strokes.
 
-    Gives the painted class that each of its classes is, the share of its painted pixels that the worst class misses,
+    Gives the painted class that each of its classes is, the share of its painted pixels that each class misses,
     and whether a whole stroke says otherwise.
     """
     classes = len(unseeded.class_ids)
@@ -123,12 +125,12 @@ def _compared(
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     owners = shares.argmax(axis=1)
     if len(set(owners)) < classes:
-        return owners, 1.0, True
+        return owners, np.ones(classes), True
     corrected = any(
         corrections(terrain, classes, owners[index] != terrain.painted[0]) is not None
         for index, terrain in zip(found, terrains, strict=True)
     )
-    return owners, float(1 - shares.max(axis=1).min()), corrected
+    return owners, 1 - shares.max(axis=1), corrected
 
 
 def _renamed(build: Callable[[], ImageModel], owners: NDArray[np.intp]) -> RobustModel:
