@@ -1,5 +1,7 @@
 """How loops are compiled, and the two elementary functions that they need in a form that vectorises."""
 
+from typing import Any
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +12,9 @@ Booleans = NDArray[np.bool_]
 
 # Kernels are serial and release the GIL: numba's own threading layer aborts when two threads enter it.
 # Arithmetic is not reordered, so a pixel gets the same bits wherever it falls in a tile.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
+kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
 # Sums only vectorise if they may be reordered.
-summing_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
+summing_kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
 
 f32 = np.float32
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)

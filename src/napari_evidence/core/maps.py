@@ -14,7 +14,7 @@ from .compiled import Floats, kernel
 from .fusion import masses
 from .gaussians import normalise, winners
 from .inputs import Array, is_lazy
-from .scene import Scene
+from .scene import Region, Scene
 from .threads import parallel_map
 from .tiles import Halo, Tile, TileMap, split
 from .units import Units
@@ -190,7 +190,7 @@ def _pointwise(function: Callable[[Floats], NDArray], scores: Array, planes: int
         return scores.map_blocks(function, meta=np.empty((0,) * (3 + len(leading)), dtype), **layout)
     out = np.empty(leading + scores.shape[1:], dtype)
 
-    def fill(region: tuple[slice, ...]) -> None:
+    def fill(region: Region) -> None:
         out[(..., *region)] = function(scores[(..., *region)])
 
     parallel_map(fill, split(tuple(slice(0, n) for n in scores.shape[1:])))

@@ -68,4 +68,4 @@ def _is_framed(content: NDArray[np.bool_]) -> bool:
     axes = [axis for axis in range(3) if content.shape[axis] > 1]
     entries = sum(np.count_nonzero(np.diff(content, axis=axis, prepend=False) & content) for axis in axes)
     lines = sum(np.count_nonzero(content.any(axis=axis)) for axis in axes)
-    return entries < 1.2 * lines and any(not content.take([0, -1], axis).all() for axis in axes)
+    return bool(entries < 1.2 * lines) and any(not content.take([0, -1], axis).all() for axis in axes)

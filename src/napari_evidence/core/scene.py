@@ -17,7 +17,8 @@ from .options import MAX_CLASSES
 
 Triple = tuple[int, ...]
 """One number for each of Z, Y and X."""
-Region = tuple[slice, ...]
+Region = tuple[Any, ...]
+"""A slice for each of Z, Y and X."""
 
 
 @dataclass(frozen=True, eq=False)

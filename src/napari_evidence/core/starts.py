@@ -59,6 +59,15 @@ def threshold_classes(grey: NDArray, classes: int, counts: Floats | None = None)
     return index
 
 
+def unexplained_share(values: NDArray) -> float:
+    """The share of the variance that the best threshold leaves within its two classes: 0.36 for a Gaussian."""
+    values = values[:: len(values) // 2**12 | 1].astype(np.float64)
+    if np.ptp(values) < 1e-5:
+        return 1.0
+    upper = values > otsu_thresholds(values, 2)[0]
+    return max(float(1 - upper.var() * (values[upper].mean() - values[~upper].mean()) ** 2 / values.var()), 0)
+
+
 def otsu_thresholds(grey: NDArray, classes: int, counts: Floats | None = None) -> Doubles:
     """Multi-Otsu by dynamic programming; scikit-image's search is exponential in the number of classes.
 

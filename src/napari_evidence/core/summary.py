@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .compiled import Doubles, Floats, rows, summing_kernel
 from .gaussians import winners
 from .maps import Posteriors, Segmented, vacuous_where_left_out
-from .scene import Scene
+from .scene import Region, Scene
 from .threads import parallel_map
 from .tiles import split
 
@@ -64,7 +64,7 @@ def _rows(parts: list[Part], pixel_size: float, class_ids: tuple[int, ...]) -> I
 
 
 def _measure_block(reading: Posteriors, image: NDArray, scores: Floats) -> list[Part]:
-    def measure_tile(region: tuple[slice, ...]) -> Part:
+    def measure_tile(region: Region) -> Part:
         tile, left_out = vacuous_where_left_out(scores[(..., *region)])
         index = winners(tile[: reading.classes]) | (left_out.view(np.uint8) * np.uint8(255))
         lower, gap = reading.bounds(tile)

@@ -173,7 +173,9 @@ class TileMap:
             if any(s.start == s.stop for s in wanted):
                 return
             tile = read_tile(scene, self.units, part, self.halo)
-            target = (slice(s.start - h.start, s.stop - h.start) for s, h in zip(wanted, held, strict=True))
+            target: Region = tuple(
+                slice(s.start - h.start, s.stop - h.start) for s, h in zip(wanted, held, strict=True)
+            )
             planes = self.compute(tile)
             for axis, (along, s, r, origin) in enumerate(
                 zip(lattice.positions, wanted, tile.region, corner, strict=True), 1

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .compiled import ZERO, Floats, kernel
-from .scene import Triple
+from .scene import Region, Triple
 from .tiles import Halo
 
 
@@ -62,7 +62,7 @@ class Window:
 
     def smooth(self, planes: Floats) -> Floats:
         """Like `sum`, for arrays without a margin: pixels beyond the edge count as 0."""
-        inner = (..., *(slice(r, r + n) for r, n in zip(self.radius, planes.shape[-3:], strict=True)))
+        inner: Region = (..., *(slice(r, r + n) for r, n in zip(self.radius, planes.shape[-3:], strict=True)))
         shape = (n + 2 * r for r, n in zip(self.radius, planes.shape[-3:], strict=True))
         padded = np.zeros((*planes.shape[:-3], *shape), np.float32)
         padded[inner] = planes

@@ -13,7 +13,7 @@ from ...core.gaussians import Gaussians, Moments, memberships, winners
 from ...core.mixtures import Mixture
 from ...core.starts import BINS, otsu_thresholds
 from .appearance import Arrange, Context, Estimate, Estimates
-from .shading import wide_cells
+from .shading import quadratics, wide_cells
 from .survey import Survey
 
 RIDGE = 0.06
@@ -74,7 +74,8 @@ class _Field:
         self.cell = self.cells.of_points().reshape(-1)[self.points]
         occupied = np.bincount(self.cell, self.weights, self.cells.lattice.size)
         # Centred on the points, the shading cannot trade a constant with the levels.
-        self.basis = self.cells.basis[1:] - (self.cells.basis[1:] @ occupied / max(occupied.sum(), 1e-9))[:, None]
+        basis = quadratics(self.cells.lattice.shape)[1:]
+        self.basis = basis - (basis @ occupied / max(occupied.sum(), 1e-9))[:, None]
 
     def _at_points(self, fields: Floats) -> Floats:
         return fields.reshape(len(fields), -1).take(self.points, axis=1)

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.compiled import Booleans, Doubles, Floats
+from ...core.compiled import Booleans, Doubles, Floats, rows
 from ...core.sampling import in_memory, mosaic, spread, usable
 from ...core.scene import Scene
+from ...core.starts import unexplained_share
 from ...core.tiles import Tile, read_tile
 from ...core.units import Units
 from ...core.windows import Window, halo_of
-from .signal import Clipping, Signal, project
+from .signal import Clipping, Signal
 from .survey import quantiles
 
 SAMPLE_PIXELS = 2**15
@@ -37,22 +38,33 @@ def measure_signal(scenes: Sequence[Scene], units: Units, classes: int) -> Signa
     sound = [tile.valid & (clipping.impulses(tile, tile.scene.grid) == 0) for tile in tiles]
     if not any(pixels.any() for pixels in sound):
         clipping, sound = replace(clipping, rates=0 * clipping.rates), [tile.valid for tile in tiles]
-    smooth = np.concatenate([_smoothed(*parts) for parts in zip(tiles, windows, sound, strict=True)], axis=1)
-
     noise = _noise_covariance(tiles, [good & ~at for good, at in zip(sound, clipped, strict=True)])
-    directions = _directions(smooth, noise, units, classes)
-    along = project(smooth, directions, np.zeros(len(directions)))
+    directions = np.ones((1, 1))
+    if units.channels > 1:
+        directions = _directions(_smoothed([tile.values for tile in tiles], windows, sound), noise, units, classes)
     deviation = float(np.sqrt(np.trace(directions @ noise @ directions.T) / len(directions)))
+
+    # With a first idea of the noise, hot pixels can be left out of what follows.
+    first = Signal(clipping, directions, np.zeros(len(directions)), max(deviation, 1e-12), 1.0)
+    readings = [first.read(tile, tile.scene.grid) for tile in tiles]
+    if any(reading.reliability.any() for reading in readings):
+        sound = [reading.reliability > 0 for reading in readings]
+    raw = np.concatenate([reading.signal[0][good] for reading, good in zip(readings, sound, strict=True)])
+    # Fine patterns pass for noise in differences. But noise is no wider than the histogram's two halves allow.
+    within = unexplained_share(raw)
+    deviation = min(deviation, float(raw.std() * np.sqrt(within / 0.3)))
+    along = _smoothed([reading.signal for reading in readings], windows, sound)
     span = _span(along[0])
     thin = span > 9 * deviation * windows[0].noise_gain and _thin(along[0], sound, windows[0])
+    span = max(span, (1 if within < 0.1 else 0.1) * _span(raw))
     span = span if span > 1e-6 else 1.0
     deviation = max(deviation / span, MIN_NOISE)
 
     share = sum(good.sum() for good in sound) / sum(tile.valid.sum() for tile in tiles)
     axes = max(sum(size < 3 for size in patches[0].anisotropy()), 1)
     # A Gaussian window of width s averages (2 s sqrt(pi)) ** axes pixels. It must also bridge the impulses.
-    smoothing = ((CLEAR * deviation) ** 2 / share) ** (1 / axes) / (2 * np.sqrt(np.pi))
-    smoothing = float(max(min(smoothing, 0.6 if thin else WIDEST), min(0.5 / share, WIDEST)))
+    wanted = ((CLEAR * deviation) ** 2 / share) ** (1 / axes) / (2 * np.sqrt(np.pi))
+    smoothing = float(min(max(min(wanted, 0.6) if thin else wanted, 0.5 / share), WIDEST))
     return Signal(clipping, directions / span, -along.mean(axis=1, dtype=np.float64) / span, deviation, smoothing)
 
 
@@ -73,8 +85,8 @@ def _thin(smooth: Floats, sound: list[Booleans], window: Window) -> bool:
         sides[good.ravel()] = np.where(member, 1, -1)
         for step in (stride for stride, radius in zip(good.strides, window.radius, strict=True) if radius):
             pairs = sides[step:] * sides[:-step]
-            points += 2 * np.count_nonzero((pairs != 0) & (sides[step:] > 0))
-            crossings += np.count_nonzero(pairs < 0)
+            points += 2 * int(np.count_nonzero((pairs != 0) & (sides[step:] > 0)))
+            crossings += int(np.count_nonzero(pairs < 0))
     return bool(points < THIN * max(window.radius) * crossings)
 
 
@@ -93,15 +105,20 @@ def _clipping(tiles: list[Tile]) -> tuple[Clipping, list[Booleans]]:
             apart = tile.valid.copy()
             for axis in np.flatnonzero(np.array(tile.scene.grid) > 1):
                 apart &= ~(np.roll(at, 1, axis) | np.roll(at, -1, axis))
-            alone, chances = alone + np.count_nonzero(at & apart), chances + np.count_nonzero(apart)
+            alone += int(np.count_nonzero(at & apart))
+            chances += int(np.count_nonzero(apart))
         rate = alone / max(chances, 1)
-        rates[end, channel] = rate if alone >= 10 and 0.002 < rate < 0.5 else 0
+        rates[end, channel] = rate if alone >= 10 and 0.002 < rate < 0.43 else 0
     return Clipping(ends, rates), clipped
 
 
-def _smoothed(tile: Tile, window: Window, sound: Booleans) -> Floats:
-    weights = sound.astype(np.float32)
-    return window.sum(tile.values * weights)[:, sound] / window.sum(weights)[sound]
+def _smoothed(planes: list[Floats], windows: list[Window], sound: list[Booleans]) -> Floats:
+    """(P, N): each tile's planes at its sound pixels, averaged over the sound pixels around them."""
+    parts = []
+    for values, window, good in zip(planes, windows, sound, strict=True):
+        weights = good.astype(np.float32)
+        parts.append(rows(window.sum(values * weights)).compress(good.ravel(), axis=1) / window.sum(weights)[good])
+    return np.concatenate(parts, axis=1)
 
 
 def _noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:
@@ -132,8 +149,6 @@ def _kept_variance(tiles: list[Tile]) -> float:
 
 def _directions(smooth: Floats, noise: Doubles, units: Units, classes: int) -> Doubles:
     """Principal components, after whitening the noise where it matters. K class means span K - 1 of them."""
-    if units.channels == 1:
-        return np.ones((1, 1))
     relative = np.maximum(units.scale / units.scale.max(), 1e-6)
     structure = np.cov(smooth * relative[:, None], bias=True)
     nuisance = noise * np.outer(relative, relative) + (0.05 * np.trace(structure) + 1e-14) * np.eye(len(relative))

@@ -114,7 +114,7 @@ def iterate(
             tiles.append((tile, window, counted))
     pixel_count = sum(float(counted.sum()) for _, _, counted in tiles)
 
-    def posteriors(mass: Floats, ignorance: Floats | float, counted: Floats) -> Floats:
+    def posteriors(mass: Floats, ignorance: Floats | np.float32, counted: Floats) -> Floats:
         """The fraction that equations 13 to 15 share."""
         mass *= priors.astype(np.float32)[:, None, None, None]
         either = ignorance * np.float32(max(1 - priors.sum(), 0))

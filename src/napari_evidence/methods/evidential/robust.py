@@ -115,7 +115,7 @@ class RobustModel(ImageModel):
     def _discriminants(self, covariance: Doubles) -> tuple[Doubles, Doubles]:
         """With a shared covariance, each class's log-likelihood is linear in the signal."""
         means = self.appearance.means
-        directions = np.linalg.solve(covariance, means.T).T
+        directions = np.linalg.solve(covariance, means.T).T.astype(np.float64)
         shift = -0.5 * (directions * means).sum(axis=1)
         background = self.class_ids.index(self.background or self.class_ids[0])
         apart = ((directions - directions[background]) * (means - means[background])).sum(axis=1)

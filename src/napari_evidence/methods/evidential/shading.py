@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-import itertools
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 from ...core.compiled import Doubles, Floats, kernel
@@ -28,7 +28,6 @@ class Cells:
         )
         """The centres, in the image's pixels."""
         self.sizes = tuple(min(size * step, 1e9) for size, step in zip(survey.sizes, steps, strict=True))
-        self.basis = _quadratic_basis(self.lattice.shape)
 
     def sums(self, weights: Floats, values: Floats) -> Floats:
         """For each cell, the sum of the weights and that of the weighted values."""
@@ -51,18 +50,17 @@ class Cells:
 
     def surface(self, sums: Floats) -> Floats:
         """The quadratic surface that fits the weighted values best."""
-        count, total = sums.reshape(2, -1)
-        normal = (self.basis * count) @ self.basis.T
-        # Every term but the first, the constant, stays small unless the data pins it down.
-        ridge = 1e-9 + 1e-4 * normal[0, 0] * (np.arange(len(normal)) > 0)
-        terms = np.linalg.solve(normal + np.diag(ridge), self.basis @ total)
-        return (terms @ self.basis).astype(np.float32).reshape(self.lattice.shape)
+        (count, total), basis = sums.reshape(2, -1), quadratics(self.lattice.shape)
+        normal = (basis * count) @ basis.T
+        # Every term but the constant stays small unless the data pins it down.
+        ridge = 1e-9 + 1e-5 * normal[0, 0] * (np.arange(len(normal)) > 0)
+        terms = np.linalg.solve(normal + np.diag(ridge), basis @ total)
+        return (terms @ basis).astype(np.float32).reshape(self.lattice.shape)
 
 
 def wide_cells(survey: Survey) -> Cells:
     """About 32 cells across the image: enough for fields that vary on the scale of the whole."""
-    extents = [size * n for size, n in zip(survey.sizes, survey.lattice.shape, strict=True) if n > 1]
-    return Cells(survey, max(extents, default=1) / (32 if len(extents) < 3 else 12))
+    return Cells(survey, survey.extent / (32 if min(survey.lattice.shape) == 1 else 12))
 
 
 def dominant_trend(survey: Survey) -> Floats:
@@ -78,11 +76,11 @@ def dominant_trend(survey: Survey) -> Floats:
 
 
 @functools.lru_cache(maxsize=8)
-def _quadratic_basis(shape: Triple) -> Doubles:
-    along = np.meshgrid(*((np.arange(n) - (n - 1) / 2) * 2 / n for n in shape), indexing="ij")
-    linear = [axis.ravel() for axis, n in zip(along, shape, strict=True) if n >= 4]
-    squares = [a * b for a, b in itertools.combinations_with_replacement(linear, 2)]
-    return np.array([np.ones(along[0].size), *linear, *(term - term.mean() for term in squares)])
+def quadratics(shape: Triple) -> Doubles:
+    """(terms, cells): products of Legendre polynomials along the axes. The first is the constant."""
+    along = [legvander((np.arange(n) - (n - 1) / 2) * 2 / n, min(2, n // 2)).T for n in shape]
+    orders = [order for order in np.ndindex(*map(len, along)) if sum(order) <= 2]
+    return np.array([np.einsum("i,j,k->ijk", along[0][z], along[1][y], along[2][x]).ravel() for z, y, x in orders])
 
 
 @kernel

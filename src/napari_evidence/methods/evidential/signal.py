@@ -46,7 +46,7 @@ class Clipping:
         for end, channel in zip(*np.nonzero(self.rates), strict=True):
             rate = self.rates[end, channel]
             clipped = ((tile.values[channel] == f32(self.values[end, channel])) & tile.valid).astype(np.float32)
-            by_chance = neighbours * rate + 4 * np.sqrt(neighbours * rate * (1 - rate))
+            by_chance = min(1.5 + neighbours * rate + 6 * np.sqrt(neighbours * rate * (1 - rate)), 0.78 * neighbours)
             _mark(clipped.ravel(), window.sum(clipped).ravel(), f32(1 + by_chance), np.uint8(1 + end), kinds.ravel())
         return kinds
 

@@ -34,14 +34,20 @@ class Survey:
     weights: Floats
     """1 where a point counts, else 0."""
     impulses: NDArray[np.uint8]
+    smoothing: float
     noise: float
     """The deviation of the white noise that smoothing has left."""
     prior: Floats | None
     """(K, *lattice.shape): the class prior's weights of evidence."""
 
     @property
+    def extent(self) -> float:
+        """The longest side of the image, in pixels."""
+        return max((size * n for size, n in zip(self.sizes, self.lattice.shape, strict=True) if n > 1), default=1.0)
+
+    @property
     def anisotropy(self) -> tuple[float, ...]:
-        return tuple(size / min(*self.sizes, 1e9) for size in self.sizes)
+        return tuple(size / min(min(self.sizes), 1e9) for size in self.sizes)
 
     @cached_property
     def counted(self) -> Booleans:
@@ -90,6 +96,7 @@ def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
         sums[:planes] * (weights / np.maximum(sums[planes], np.float32(1e-3))),
         weights,
         np.maximum(sums[-1] - 1, 0).astype(np.uint8),
+        signal.smoothing * zoom,
         signal.noise * window.noise_gain / present**0.5,
         None if prior is None else prior_weights(prior, weights),
     )

@@ -21,6 +21,8 @@ CORE = 0.48
 """An object's level is taken from its points above this share of it, so that a low border cannot drag it down."""
 UNEVEN = 0.39
 """Objects that vary by this share of their contrast, beyond what the background does, have their border at 1/4."""
+BENEATH = 0.02
+"""What a point under an object weighs in the trend of the background, beside one in the open."""
 CONTEXT_ITERATIONS = 2
 BORDER_CLEARANCE, CORE_CLEARANCE = 2, 3
 """In deviations of the noise that is left: without them, sparse objects would be outvoted by noise."""
@@ -97,7 +99,9 @@ class _Field:
         least = f32(SHRINKAGE * self.survey.lattice.size / cells.lattice.size)
 
         plain = cells.sums(self.survey.weights - self.objects, self.values)
-        ground = cells.surface(plain) if plain[0].any() else np.full_like(plain[0], model.ground)
+        # Under a large object the background is unseen, so the object has a small say in where it runs.
+        beneath = cells.sums(self.objects.astype(f32), self.values - f32(model.contrast))
+        ground = cells.surface(plain + f32(BENEATH) * beneath)
         plain[1] -= plain[0] * ground
         count, excess = cells.window(GROUND_WINDOW * model.size).smooth(plain)
         ground += excess / (count + least)
