@@ -12,9 +12,10 @@ Booleans = NDArray[np.bool_]
 
 # Kernels are serial and release the GIL: numba's own threading layer aborts when two threads enter it.
 # Arithmetic is not reordered, so a pixel gets the same bits wherever it falls in a tile.
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
+_SETTINGS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+kernel: Any = numba.njit(**_SETTINGS, fastmath={"contract", "nsz"})
 # Sums only vectorise if they may be reordered.
-summing_kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
+summing_kernel: Any = numba.njit(**_SETTINGS, fastmath={"contract", "nsz", "reassoc"})
 
 f32 = np.float32
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)

@@ -32,6 +32,8 @@ def as_array(data: Any, name: str) -> Array:
                 f"{name} has {data.size:,} values, and the limit in memory is {MAX_VALUES_IN_MEMORY:,}. "
                 "Pass it as a Dask or Zarr array to segment it block by block."
             )
+    elif np.isnan(data.shape).any():
+        raise ValueError(f"{name} has chunks of unknown size. Call compute_chunk_sizes() on it first.")
     if data.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be an array of real numbers; got type {data.dtype}.")
     if math.prod(data.shape) == 0 or data.ndim == 0:
@@ -52,7 +54,22 @@ def owned_pixels(image: Array) -> Array:
         dtype = np.dtype(np.uint8)
     elif dtype.kind == "f":
         dtype = np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
-    return image.astype(dtype) if is_lazy(image) else np.array(np.ma.getdata(image), dtype, order="C")
+    if is_lazy(image):
+        return (image if missing(image) is None else _lazy_masked().getdata(image)).astype(dtype)
+    return np.array(np.ma.getdata(image), dtype, order="C")
+
+
+def missing(image: Array) -> Array | None:
+    """The masked-out values of a masked array, in memory or lazy."""
+    if not isinstance(getattr(image, "_meta", image), np.ma.MaskedArray):
+        return None
+    return (_lazy_masked() if is_lazy(image) else np.ma).getmaskarray(image)
+
+
+def _lazy_masked() -> Any:
+    import dask.array
+
+    return dask.array.ma
 
 
 def owned_mask(mask: Array) -> Array:

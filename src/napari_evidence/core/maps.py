@@ -122,7 +122,9 @@ class Segmented:
             return
         if scene.size * local.reading.planes <= KEEP_SCORES_UP_TO:
             self._scores = np.empty((local.reading.planes, *scene.grid), np.float32)
-        self.labels = TileMap(self._label_tile, local.units, local.halo, 1, self.ids.dtype).over(scene)[0]
+            if scene.mask is not None:
+                self._scores[0] = np.nan
+        self.labels = TileMap(self._label_tile, local.units, local.halo, 1, self.ids.dtype, masked=0).over(scene)[0]
 
     def _label_tile(self, tile: Tile) -> NDArray:
         scores = _marked(self._local.scores, tile)
@@ -134,7 +136,9 @@ class Segmented:
         """(planes, Z, Y, X), with NaN in the first plane where a pixel is left out."""
         if self._scores is None:
             local = self._local
-            tiles = TileMap(partial(_marked, local.scores), local.units, local.halo, local.reading.planes)
+            tiles = TileMap(
+                partial(_marked, local.scores), local.units, local.halo, local.reading.planes, masked=np.nan
+            )
             self._scores = tiles.over(self._scene)
         return self._scores
 

@@ -17,9 +17,12 @@ from .inputs import MAX_CLASS_ID
 from .maps import LocalPass, Segmented
 from .padding import without_padding
 from .result import Result
+from .sampling import some_pixels
 from .scene import Batch, Scene, check_class_prior, painted_ids, read_batch
 from .steps import Iteration
 from .threads import parallel_map
+
+OUT_OF_RANGE = "Most values lie far outside those that the model was fitted on. Apply it with adapt, or fit anew."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -123,7 +126,11 @@ class ImageModel(Model):
         if adapt:
             pairs = zip(model.for_each(batch), batch.scenes, strict=True)
             model = combined([one.adapted(scene) for one, scene in pairs])
-        return model.result(batch)
+        result = model.result(batch)
+        for one, scene, item in zip(model.for_each(batch), batch.scenes, result._items, strict=True):
+            if _out_of_range(one, scene):
+                item.notes = (OUT_OF_RANGE, *item.notes)
+        return result
 
     def adapted(self, scene: Scene) -> ImageModel:
         for progress in islice(self.refit([without_padding(scene, len(self.class_ids))]), 100):
@@ -171,6 +178,14 @@ class PerImageModel(ImageModel):
                 "Fit with shared_model=True for a model that applies to any image."
             )
         return self.models
+
+
+def _out_of_range(model: ImageModel, scene: Scene) -> bool:
+    """Whether most of a scene in memory lies well outside the values that the model was fitted on."""
+    if scene.lazy or not hasattr(model, "units"):
+        return False
+    values = scene.image.reshape(scene.channels, -1)[:, some_pixels(scene, 1024)]
+    return bool(values.size and np.mean(np.abs(model.units.convert(values)).max(axis=0) > 1) > 0.5)
 
 
 def combined(models: Sequence[ImageModel]) -> ImageModel:

@@ -22,6 +22,15 @@ def without_padding(scene: Scene, classes: int) -> Scene:
     return scene.memo["padding", classes] or scene
 
 
+def blank_value(scene: Scene, classes: int) -> NDArray | None:
+    """The value of the scene's padding in each channel, if it has any."""
+    return without_padding(scene, classes).memo.get("blank")
+
+
+def is_content(image: NDArray, blank: NDArray) -> NDArray[np.bool_]:
+    return (image != blank.astype(image.dtype)[:, None, None, None]).any(axis=0)  # type: ignore[return-value]
+
+
 def _masked(scene: Scene, classes: int) -> Scene | None:
     try:
         values = some_values([scene], 2**12)
@@ -33,25 +42,29 @@ def _masked(scene: Scene, classes: int) -> Scene | None:
             continue
         distances = np.abs(rest - blank[:, None]).sum(axis=0)
         nearest, near = np.quantile(distances, (0.01, 0.1))
-        if nearest <= max(2 * (near - nearest), 0.02 * distances.mean()) or not _has_classes(scene, blank, classes):
+        if nearest <= max(2 * (near - nearest), 0.02 * distances.mean()):
             continue
-        content = (scene.image != blank.astype(scene.image.dtype)[:, None, None, None]).any(axis=0)
+        if not _has_classes(scene, blank, rest[:, np.argmin(distances)], classes):
+            continue
+        content = is_content(scene.image, blank)
         if _is_framed(np.asarray(content[Lattice.over(scene, 2**16).region])):
             masked = replace(scene, mask=content if scene.mask is None else content & scene.mask)
             if masked.painted_ids == scene.painted_ids:  # a class that is painted only there is meant
-                masked.memo["padding", classes] = None
+                masked.memo["padding", classes], masked.memo["blank"] = None, blank
                 return masked
     return None
 
 
-def _has_classes(scene: Scene, blank: NDArray, classes: int) -> bool:
+def _has_classes(scene: Scene, blank: NDArray, inner: NDArray, classes: int) -> bool:
     """Whether neighbours resemble each other more than noise would and, for more than two, all classes stand apart."""
     parts = in_memory([scene])
     pairs = []
     for patch in (mosaic(part, 2**15 // len(parts)) for part in parts):
-        distance = np.abs(patch.image - blank[:, None, None, None]).sum(axis=0)
-        distance = np.where(usable(patch), distance, 0).ravel()
-        pairs.append(np.stack([distance[1:], distance[:-1]])[:, (distance[1:] > 0) & (distance[:-1] > 0)])
+        good = (usable(patch) & is_content(patch.image, blank)).ravel()
+        # From a real value: a blank such as -3.4e38 would round the whole image away.
+        level = (patch.image - inner[:, None, None, None]).reshape(patch.channels, -1)[:, good].sum(axis=0)
+        adjacent = np.diff(np.flatnonzero(good)) == 1
+        pairs.append(np.stack([level[1:], level[:-1]])[:, adjacent])
     here, beside = np.concatenate(pairs, axis=1)
     if len(here) < 100 or np.mean((here - here.mean()) * (beside - beside.mean())) <= 0.1 * here.var():
         return False

@@ -103,10 +103,7 @@ def mosaic(scene: Scene, pixels: int) -> Scene:
 
     The seams between them are masked.
     """
-    ends = [(0, n) for n in scene.grid]
-    if scene.mask is not None and scene.mask.any():
-        occupied = (np.flatnonzero(scene.mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
-        ends = [(int(along[0]), int(along[-1]) + 1) for along in occupied]
+    ends = [(s.start, s.stop) for s in scene.occupied]
     picks: list[NDArray[np.intp]] = [np.empty(0, np.intp)] * 3
     for done, axis in enumerate(sorted(range(3), key=lambda axis: ends[axis][1] - ends[axis][0])):
         (start, stop), side = ends[axis], max(int(pixels ** (1 / (3 - done))), 1)

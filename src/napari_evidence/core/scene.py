@@ -75,6 +75,15 @@ class Scene:
         return where[:, order], ids[order]
 
     @cached_property
+    def occupied(self) -> Region:
+        """The smallest box around the mask of a scene in memory."""
+        if self.mask is None:
+            return tuple(slice(0, n) for n in self.grid)
+        plane = self.mask.any(axis=0)
+        filled = map(np.flatnonzero, (self.mask.reshape(len(self.mask), -1).any(axis=1), plane.any(1), plane.any(0)))
+        return tuple(slice(int(along[0]), int(along[-1]) + 1) if len(along) else slice(0, 1) for along in filled)
+
+    @cached_property
     def painted_ids(self) -> tuple[int, ...]:
         return tuple(np.unique(self.strokes[1]).tolist())
 
@@ -256,8 +265,8 @@ def _scene(
     axes = _spatial_axes(shape)
     grid = (1, 1, 1, *(shape[axis] for axis in axes))[-3:]
     spacing = spacing and (1.0, 1.0, 1.0, *(spacing[axis] for axis in axes))[-3:]
-    if isinstance(image, np.ma.MaskedArray):
-        present = ~np.ma.getmaskarray(image).any(axis=0)
+    if (missing := inputs.missing(image)) is not None:
+        present = ~missing.any(axis=0)
         mask = present if mask is None else mask & present
 
     def laid_out(array: Array | None) -> Array | None:

@@ -123,7 +123,7 @@ def split(region: Region, reach: Triple = (0, 0, 0), pixels: int = TILE_PIXELS) 
     while math.prod(n / count for n, count in zip(lengths, counts, strict=True)) > pixels:
         # Rows are kept longer than columns, because they are contiguous.
         sides = [n / count / favour for n, count, favour in zip(lengths, counts, (1, 1, 2), strict=True)]
-        allowed = [axis for axis in range(3) if lengths[axis] / (counts[axis] + 1) >= max(1, 8 * reach[axis])]
+        allowed = [axis for axis in range(3) if lengths[axis] / (counts[axis] + 1) >= max(1, 10 * reach[axis])]
         if not allowed:
             break
         counts[max(allowed, key=sides.__getitem__)] += 1
@@ -150,6 +150,8 @@ class TileMap:
     halo: Halo
     planes: int
     dtype: DTypeLike = np.float32
+    masked: float | None = None
+    """What the planes may be beyond the mask's box, which then is not computed."""
 
     def over(self, scene: Scene, lattice: Lattice | None = None) -> Array:
         """The planes at every pixel, or at the points of a lattice. Lazy if the scene is."""
@@ -167,6 +169,12 @@ class TileMap:
 
         held = points(region)
         out = np.empty((self.planes, *(s.stop - s.start for s in held)), self.dtype)
+        if self.masked is not None and scene.mask is not None:
+            out.fill(self.masked)
+            region = tuple(
+                slice(max(s.start, o.start), max(min(s.stop, o.stop), s.start, o.start))
+                for s, o in zip(region, scene.occupied, strict=True)
+            )
 
         def fill(part: Region) -> None:
             wanted = points(part)

@@ -30,14 +30,15 @@ class Window:
         return cls(tuple(taps))
 
     @classmethod
+    @functools.lru_cache(maxsize=256)
     def box(cls, width: int, grid: Triple) -> Window:
         return cls(tuple(np.ones(min(width // 2 + 1, n), np.float32) for n in grid))
 
-    @property
+    @functools.cached_property
     def radius(self) -> Triple:
         return tuple(len(half) - 1 for half in self.taps)
 
-    @property
+    @functools.cached_property
     def centre(self) -> float:
         """The weight of the pixel itself."""
         return math.prod(float(half[0]) for half in self.taps)
@@ -57,7 +58,12 @@ class Window:
         depth, height, width = planes.shape[-3:]
         size = depth * height * width
         spare = np.empty(size, np.float32) if spare is None else spare.reshape(-1)
-        _window_sum(planes.reshape(-1, size), *self.taps, height * width, width, out.reshape(-1, size), spare)
+        deep, down, along = self.taps
+        for plane, target in zip(planes.reshape(-1, size), out.reshape(-1, size), strict=True):
+            if len(deep) > 1:
+                _filter(plane, deep, height * width, target)
+            _filter(target if len(deep) > 1 else plane, down, width, spare)
+            _filter(spare, along, 1, target)
         return out
 
     def smooth(self, planes: Floats) -> Floats:
@@ -73,19 +79,6 @@ def halo_of(*windows: Window) -> Halo:
     """What a tile needs for these windows to be applied one after another."""
     radii = np.array([(0, 0, 0), *(window.radius for window in windows)])
     return Halo(tuple(radii.sum(axis=0).tolist()), tuple(radii.max(axis=0).tolist()))
-
-
-@kernel
-def _window_sum(
-    planes: Floats, deep: Floats, down: Floats, along: Floats, slab: int, row: int, out: Floats, spare: Floats
-) -> None:
-    for p in range(len(planes)):
-        if len(deep) > 1:
-            _filter(planes[p], deep, slab, out[p])
-            _filter(out[p], down, row, spare)
-        else:
-            _filter(planes[p], down, row, spare)
-        _filter(spare, along, 1, out[p])
 
 
 @kernel

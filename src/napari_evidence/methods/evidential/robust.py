@@ -14,7 +14,7 @@ from ...core.fusion import Fusion, support, weight_of
 from ...core.inputs import Array
 from ...core.maps import Evidence, LocalPass
 from ...core.model import Fitting, ImageModel
-from ...core.padding import without_padding
+from ...core.padding import blank_value, is_content, without_padding
 from ...core.scene import Scene
 from ...core.tiles import Halo, Tile, TileMap
 from ...core.units import Units
@@ -82,6 +82,7 @@ class RobustModel(ImageModel):
         covariance = TEXTURE * self.appearance.covariance + self.signal.noise**2 * np.eye(len(self.signal.shift))
         directions, shift = self._discriminants(covariance)
         edge, impulse_weights = f32(EDGE * np.sqrt(covariance[0, 0])), np.array(self.impulse_weights, f32, order="C")
+        blank = blank_value(scene, len(self.class_ids))
 
         def weights(tile: Tile) -> Floats:
             signal, reliability, heed, impulses = self.signal.read(tile, grid)
@@ -93,6 +94,10 @@ class RobustModel(ImageModel):
                 _add_impulses(impulses.ravel(), impulse_weights, rows(own))
             if tile.scene.class_prior is not None:
                 own += prior_weights(tile.cut(tile.scene.class_prior), present)
+            if blank is not None and self.background:
+                padding = ~is_content(tile.cut(tile.scene.image), blank)
+                own[:, padding] = f32(CAP) * (np.array(self.class_ids) == self.background)[:, None]
+                present[padding] = 0
             _relief_to_heed(heed.ravel(), reliability.ravel(), present.ravel(), edge)
             fused = fusion(keep_painted(own, tile, self.class_ids), present, heed=heed)
             return keep_painted(fused, tile, self.class_ids)

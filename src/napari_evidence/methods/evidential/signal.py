@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,7 +44,7 @@ class Clipping:
         A clipped pixel among more of its kind than chance explains is no impulse: it belongs to a saturated object.
         """
         kinds, window = np.zeros(tile.valid.shape, np.uint8), self.window(grid)
-        neighbours = np.prod(2 * np.array(window.radius) + 1) - 1
+        neighbours = math.prod(2 * radius + 1 for radius in window.radius) - 1
         for end, channel in zip(*np.nonzero(self.rates), strict=True):
             rate = self.rates[end, channel]
             clipped = ((tile.values[channel] == f32(self.values[end, channel])) & tile.valid).astype(np.float32)
@@ -94,13 +96,19 @@ class Signal:
     def read(self, tile: Tile, grid: Triple) -> Reading:
         impulses = self.clipping.impulses(tile, grid)
         signal = project(tile.values, self.directions, self.shift)
-        sound = tile.valid & (impulses == 0)
-        strides = (tile.valid[0].size, tile.valid.shape[2], 1)
-        steps = itertools.product(*((-1, 0, 1) if n > 1 else (0,) for n in grid))
-        offsets = np.array([o for step in steps if (o := np.dot(step, strides)) > 0 and 0 in step], np.intp)
-        out = np.empty((2, *tile.valid.shape), np.float32)
+        sound = tile.valid & (impulses == 0) if self.clipping.rates.any() else tile.valid
+        out = np.empty((3, *tile.valid.shape), np.float32)
+        offsets = _neighbour_offsets(tuple(n > 1 for n in grid), *tile.valid.shape[1:])
         _compare(signal[0].ravel(), sound.ravel(), offsets, f32(SPIKE * self.noise), rows(out))
         return Reading(signal, out[0], out[1], impulses)
+
+
+@functools.lru_cache(maxsize=64)
+def _neighbour_offsets(long: tuple[bool, ...], height: int, width: int) -> NDArray[np.intp]:
+    """In a flat tile, the steps to one of each pair of opposite neighbours: 8 neighbours in 2D, 18 in 3D."""
+    steps = itertools.product(*((-1, 0, 1) if along else (0,) for along in long))
+    offsets = ((z * height + y) * width + x for z, y, x in steps if 0 in (z, y, x))
+    return np.array([offset for offset in offsets if offset > 0], np.intp)
 
 
 def project(values: Floats, directions: Doubles, shift: Doubles) -> Floats:
@@ -121,9 +129,22 @@ def _project(values: Floats, directions: Floats, shift: Floats, out: Floats) -> 
 
 
 @kernel
+def _higher(best: np.float32, value: np.float32) -> np.float32:
+    return value if value > best else best
+
+
+@kernel
+def _lower(best: np.float32, value: np.float32) -> np.float32:
+    return value if value < best else best
+
+
+@kernel
 def _compare(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], height: np.float32, out: Floats) -> None:
-    """Fills in the reliability and the relief. `offsets` lead to one of each pair of opposite neighbours."""
-    edge = 0
+    """Fills in the reliability and the relief. The third plane is room to work in."""
+    known, edge = out[2], 0
+    for n in range(len(signal)):
+        value = signal[n]
+        known[n] = value if sound[n] else f32(np.nan)  # which loses every comparison
     for offset in offsets:
         edge = max(edge, offset)
     for n in range(min(edge, len(signal))):  # the outermost pixels are halo
@@ -133,17 +154,17 @@ def _compare(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], height:
         size = min(BLOCK, len(signal) - edge - start)
         for n in range(size):
             high[n], low[n] = -nothing, nothing
-        for offset in offsets:
-            for side in (start - offset, start + offset):
-                other, counts = signal[side:], sound[side:]
-                for n in range(size):
-                    value, above, below = other[n], high[n], low[n]
-                    high[n] = value if counts[n] & (value > above) else above
-                    low[n] = value if counts[n] & (value < below) else below
-        here, usable, target, relief = signal[start:], sound[start:], out[0, start:], out[1, start:]
+        for pair in range(0, len(offsets), 2):
+            one, other = offsets[pair], offsets[min(pair + 1, len(offsets) - 1)]
+            a, b, c, d = known[start - one :], known[start + one :], known[start - other :], known[start + other :]
+            for n in range(size):
+                above, below = high[n], low[n]
+                high[n] = _higher(_higher(_higher(_higher(above, a[n]), b[n]), c[n]), d[n])
+                low[n] = _lower(_lower(_lower(_lower(below, a[n]), b[n]), c[n]), d[n])
+        here, target, relief = known[start:], out[0, start:], out[1, start:]
         for n in range(size):
+            value, above, below = here[n], high[n], low[n]
             # The more the neighbours differ among themselves, the further a spike must stand from them.
-            relief[n] = high[n] - low[n] if high[n] > low[n] else ZERO
-            allowed = height + relief[n]
-            spike = (high[n] >= low[n]) & ((here[n] > high[n] + allowed) | (here[n] < low[n] - allowed))
-            target[n] = ONE if usable[n] & ~spike else ZERO
+            steep = above - below if above > below else ZERO
+            spike = (above >= below) & ((value > above + height + steep) | (value < below - height - steep))
+            relief[n], target[n] = steep, ONE if (value == value) & ~spike else ZERO

@@ -82,7 +82,7 @@ def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
         return out
 
     halo = halo_of(*signal.windows(grid), window)
-    sums = np.asarray(TileMap(smooth, units, halo, planes + 2).over(scene, lattice))
+    sums = np.asarray(TileMap(smooth, units, halo, planes + 2, masked=0).over(scene, lattice))
     weights = ((sums[planes] > 1e-3) & (sums[-1] > 0)).astype(np.float32)
     present = float((sums[planes] * weights).sum() / max(weights.sum(), 1)) or 1.0
     deep, down, along = lattice.positions

@@ -21,6 +21,8 @@ CORE = 0.48
 """An object's level is taken from its points above this share of it, so that a low border cannot drag it down."""
 UNEVEN = 0.39
 """Objects that vary by this share of their contrast, beyond what the background does, have their border at 1/4."""
+FIRM = 0.7
+"""Points below this share of the first cut may be objects, but do not set the typical contrast and size."""
 BENEATH = 0.02
 """What a point under an object weighs in the trend of the background, beside one in the open."""
 CONTEXT_ITERATIONS = 2
@@ -71,7 +73,9 @@ class TwoClasses:
             return float(np.vdot(np.minimum(nearest, f32(self.contrast / 2)), survey.weights))
 
         flat, shaded = survey.values[0] * sign - f32(self.ground), (survey.values[0] - survey.trend) * sign
-        field = _Field(survey, self.polarity, shaded if misfit(shaded) < 0.9 * misfit(flat) else flat, self.first_cut)
+        # The trend is only believed if the flat levels fit worse than it does, and worse than they did in the fit.
+        drifted = misfit(flat) > max(misfit(shaded) / 0.9, self.spread * float(survey.weights.sum()))
+        field = _Field(survey, self.polarity, shaded if drifted else flat, self.first_cut)
         field.update_means(model)
         for _ in range(CONTEXT_ITERATIONS):
             field.classify(model)
@@ -125,6 +129,9 @@ class _Field:
         clear = f32(min(CORE_CLEARANCE * survey.noise, model.first_cut))
         self.cores = self.objects & (self.above > np.maximum(f32(CORE) * self.contrast, clear))
 
+    def firm(self, model: TwoClasses) -> Booleans:
+        return self.cores & (self.above > f32(FIRM * model.first_cut))
+
     def residuals(self, model: TwoClasses) -> tuple[Floats, Floats]:
         """Of the background and of the objects, about their local means. Bright objects count at the typical scale."""
         heights, contrast = self.above[self.cores], self.contrast[self.cores]
@@ -147,14 +154,15 @@ def fit(surveys: Sequence[Survey], arrange: Arrange, polarity: int | None = None
 
     settled = False
     while True:
-        cores = [field.cores for field in fields]
+        # Faint additions have no say in what is typical, or the fit would creep into the background's texture.
+        cores = [field.firm(model) for field in fields]
         if len(found := inside([field.above for field in fields], cores)):
             model = replace(model, contrast=max(quantiles(found, 0.5)[0], 1e-6), size=mean_chord(surveys, cores))
         for field in fields:
             field.update_means(model)
             field.classify(model)
         model = _with_spreads(model, fields)
-        moved = sum(np.count_nonzero(field.cores != before) for field, before in zip(fields, cores, strict=True))
+        moved = sum(np.count_nonzero(field.firm(model) != before) for field, before in zip(fields, cores, strict=True))
         classes = [(field.objects == model.objects).view(np.uint8) for field in fields]
         yield Estimate(moved / max(len(found), 1) if settled else 1.0, model, classes)
         settled = True
