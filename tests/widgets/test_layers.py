@@ -147,7 +147,7 @@ def test_layers_that_do_not_line_up_are_named(bench, viewer, scene):
 
 def test_multiscale_is_segmented_at_full_resolution(bench, viewer, scene):
     viewer.add_image([da.from_array(scene[0]), da.from_array(scene[0][::2, ::2])])
-    np.testing.assert_array_equal(bench.run(bench.open()).data, ne.evidential_em(scene[0]).labels)
+    np.testing.assert_array_equal(bench.run(bench.open("K-means")).data, ne.kmeans(scene[0]).labels)
 
 
 def test_huge_image_is_shown_where_the_user_looks_and_written_whole(bench, viewer, scene, monkeypatch, tmp_path):

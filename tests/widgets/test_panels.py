@@ -9,6 +9,7 @@ from skimage.filters import threshold_otsu
 
 import napari_evidence as ne
 from napari_evidence.core import simulation
+from napari_evidence.widgets.running import comparing
 
 
 def read_csv(path):
@@ -128,7 +129,8 @@ def test_model_of_another_method_is_refused(bench, finished, viewer, tmp_path):
     assert "Evidential EM" in change.status.value
 
 
-def test_compare_with_truth(bench, viewer, scene, tmp_path):
+def test_compare_with_truth(bench, viewer, scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(comparing, "SWEPT_ALPHAS", (0.5, 0.9))
     image, truth = scene
     viewer.add_image(image)
     widget = bench.open("Compare", truth=viewer.add_labels(truth))

@@ -63,7 +63,7 @@ class Workbench(Form):
         self.last_run: Run | None = None
         self._runner = Runner(self.native, self._show_activity)
         self._tasks = Runner(self.native, self._show_activity)
-        self._watcher = Watcher(self.request_refit)
+        self._watcher = Watcher(self.viewer.dims, self.request_refit)
         self._refit = QTimer(self.native)
         self._refit.setSingleShot(True)
         self._refit.timeout.connect(self._run_live)
