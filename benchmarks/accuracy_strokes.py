@@ -27,7 +27,7 @@ STROKE_SWITCHES = {
     "No nearness": patch.object(strokes_nearness, "SHARPNESS", 0),
     "Paths pay for edges only": patch.object(strokes_nearness, "TOLL", 0),
     "No fusion of the learnt colours": patch.object(strokes, "ROUNDS", 0),
-    "Never the unseeded appearance": patch.object(strokes_fit, "_compared", lambda *_: ((), np.ones(2), True)),
+    "Never the unseeded appearance": patch.object(strokes_fit, "_explained", lambda *_: None),
     "No corrections": patch.object(strokes, "corrections", lambda *_: None),
     "Ignoring stranded look-alikes": patch.object(strokes_fit, "MOST_STRANDED", 1),
 }

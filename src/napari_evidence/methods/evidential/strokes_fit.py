@@ -18,11 +18,12 @@ from ...core.gaussians import winners
 from ...core.model import Fitting, ImageModel, Progress, guess_background
 from ...core.sampling import measure_units, spread
 from ...core.scene import Scene
+from ...core.tiles import TileMap
 from . import robust_fit
 from .robust import RobustModel
 from .strokes import StrokeModel
 from .strokes_colours import Colours, Palette
-from .strokes_nearness import Terrain, corrections, nearness
+from .strokes_nearness import Terrain, connected, in_corrections, nearness
 from .strokes_painted import classes_under_strokes
 from .two_classes import TwoClasses
 
@@ -55,17 +56,10 @@ def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | N
     )
 
     # The unseeded default learns from every pixel and follows shading, so it is better wherever it fits the strokes.
-    grey = np.ptp(terrains[0].values, axis=0).max() < 1e-6
-    if grey or many_objects or _told_by_means(terrains[0]):
+    if many_objects or _is_grey(terrains[0]) or _told_by_means(terrains[0]):
         history = _until_settled(robust_fit.fit(scenes, class_ids, alpha=alpha, sensitivity=0.0))
-        unseeded = history[-1].model()
-        owners, errors, corrected = _compared(unseeded, painted, terrains)
-        # Strokes slip over borders. A rough match is no chance if it is of many classes, or if a grey image's
-        # background matches throughout.
-        plain_ground = grey and errors[class_ids.index(unseeded.background or class_ids[0])] < UNMISTAKABLE
-        lenient = many_objects or (not corrected and (len(class_ids) > 2 or plain_ground))
-        explains = errors.max() <= (RECOGNISED if lenient else np.clip(confusion, CLEAR, DISTINCT))
-        if explains and not (corrected and confusion < UNMISTAKABLE):
+        owners = _explained(history[-1].model(), painted, terrains, confusion, many_objects)
+        if owners is not None:
             for step in history:
                 yield replace(step, model=partial(model.around, partial(_renamed, step.model, owners)))
             return
@@ -91,6 +85,10 @@ def _trial(colours: Colours, terrains: Sequence[Terrain]) -> tuple[float, NDArra
     return float((stranded / np.maximum(alike, 1)).max()), border if border.any() else alike
 
 
+def _is_grey(terrain: Terrain) -> bool:
+    return bool(np.ptp(terrain.values, axis=0).max() < 1e-6)
+
+
 def _told_by_means(terrain: Terrain) -> bool:
     """Whether the nearest mean colour tells the strokes apart, so that one level per class might do."""
     index, z, y, x = terrain.painted
@@ -109,13 +107,31 @@ def _until_settled(fitting: Fitting) -> list[Progress]:
     return history
 
 
+def _explained(
+    unseeded: ImageModel, scenes: Sequence[Scene], terrains: Sequence[Terrain], confusion: float, many_objects: bool
+) -> NDArray[np.intp] | None:
+    """The painted class that each of a model's classes is, or None if the strokes mean something else."""
+    owners, errors, corrected = _compared(unseeded, scenes, terrains)
+    ids, grey = unseeded.class_ids, _is_grey(terrains[0])
+    # Strokes slip over borders. A rough match is no chance if it is of many objects or classes, or if a grey image's
+    # background matches throughout. Otherwise it must be about as good as that of the learnt colours.
+    plain_ground = grey and errors[ids.index(unseeded.background or ids[0])] < UNMISTAKABLE
+    rough = many_objects or len(ids) > 2 or plain_ground
+    if errors.max() > (RECOGNISED if rough else np.clip(confusion, CLEAR if grey else 0, DISTINCT)):
+        return None
+    # Corrections either put a few objects of a field right, or draw a distinction of their own.
+    if corrected and (confusion < UNMISTAKABLE or _unpainted_share(unseeded, scenes[0], terrains[0]) <= 0.5):
+        return None
+    return owners
+
+
 def _compared(
     unseeded: ImageModel, scenes: Sequence[Scene], terrains: Sequence[Terrain]
 ) -> tuple[NDArray[np.intp], NDArray, bool]:
     """A model against the strokes.
 
-    Gives the painted class that each of its classes is, the share of its painted pixels that each class misses,
-    and whether a whole stroke says otherwise.
+    Gives the painted class that each of its classes is, the share of its painted pixels that each class misses
+    outside corrections, and whether there are any corrections.
     """
     classes = len(unseeded.class_ids)
     found = [classes_under_strokes(unseeded.local_pass(scene), scene) for scene in scenes]
@@ -126,11 +142,22 @@ def _compared(
     owners = shares.argmax(axis=1)
     if len(set(owners)) < classes:
         return owners, np.ones(classes), True
-    corrected = any(
-        corrections(terrain, classes, owners[index] != terrain.painted[0]) is not None
-        for index, terrain in zip(found, terrains, strict=True)
-    )
-    return owners, 1 - shares.max(axis=1), corrected
+    index = np.concatenate([terrain.painted[0] for terrain in terrains])
+    wrong = [owners[ours] != terrain.painted[0] for ours, terrain in zip(found, terrains, strict=True)]
+    meant = np.concatenate([in_corrections(t, classes, pixels) for t, pixels in zip(terrains, wrong, strict=True)])
+    kept, missed = (np.bincount(index, pixels, classes) for pixels in (~meant, ~meant & np.concatenate(wrong)))
+    return owners, np.where(kept > 0, missed / np.maximum(kept, 1), 1), bool(meant.any())
+
+
+def _unpainted_share(unseeded: ImageModel, scene: Scene, terrain: Terrain) -> float:
+    """The share of a model's foreground that lies in objects which no stroke touches."""
+    local, ids = unseeded.local_pass(scene), unseeded.class_ids
+    classify = TileMap(lambda tile: winners(local.scores(tile))[None], local.units, local.halo, 1, np.uint8)
+    index = np.asarray(classify.over(replace(scene, seeds=None), terrain.lattice))[0]
+    foreground = np.array([k for k, class_id in enumerate(ids) if class_id != unseeded.background])
+    objects = connected((index == foreground[:, None, None, None]) & (terrain.present > 0))
+    touched = np.isin(objects, objects[:, terrain.marked(len(ids)).any(axis=0)])
+    return int(np.count_nonzero(objects[~touched])) / max(int(np.count_nonzero(objects)), 1)
 
 
 def _renamed(build: Callable[[], ImageModel], owners: NDArray[np.intp]) -> RobustModel:

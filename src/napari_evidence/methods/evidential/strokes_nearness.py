@@ -129,28 +129,40 @@ def nearness(terrain: Terrain, looks: Floats) -> Floats:
     return support(f32(-SHARPNESS) * np.log1p(distances), CAP, np.ones_like(terrain.present))
 
 
-def corrections(terrain: Terrain, classes: int, contradicted: Booleans) -> Floats | None:
-    """Weights of evidence around the strokes that put the appearance right, if there are any.
-
-    `contradicted` marks the painted pixels that look like another class. A stroke that mostly consists of them
-    reaches about as far as it is long, and stops at edges. One that has merely slipped over a border does not count.
-    """
-    if not contradicted.any():
-        return None
+def connected(marks: Booleans) -> NDArray[np.int32]:
+    """Numbers the pieces of (K, ...) marks, which touch in space and not across classes."""
     from scipy import ndimage
 
     touching = np.zeros((3, 3, 3, 3), bool)
-    touching[1] = True  # in space, not across classes
-    strokes, _ = ndimage.label(terrain.marked(classes), touching)
-    of_pixel = strokes[terrain.painted]
-    correcting = 2 * np.bincount(of_pixel, contradicted) > np.bincount(of_pixel)
-    lengths = np.zeros(classes, np.float32)
-    for (plane, *box), chosen in zip(ndimage.find_objects(strokes), correcting[1:], strict=True):
-        spans = [(s.stop - s.start - 1) * step for s, step in zip(box, terrain.steps, strict=True) if step < np.inf]
-        lengths[plane] = np.maximum(lengths[plane], chosen * np.linalg.norm(spans))
-    if not lengths.any():
+    touching[1] = True
+    return ndimage.label(marks, touching)[0]
+
+
+def in_corrections(terrain: Terrain, classes: int, contradicted: Booleans) -> Booleans:
+    """The painted pixels of the strokes that put an appearance right.
+
+    `contradicted` marks those that look like another class, and a correction mostly consists of them. A stroke that
+    has merely slipped over a border is none, nor is a dot.
+    """
+    if not contradicted.any():
+        return contradicted
+    strokes = connected(terrain.marked(classes))
+    stroke = strokes[terrain.painted]
+    mostly = 2 * np.bincount(stroke, contradicted) > np.bincount(stroke)
+    return (mostly & (np.bincount(strokes.ravel()) > 1))[stroke]
+
+
+def corrections(terrain: Terrain, classes: int, contradicted: Booleans) -> Floats | None:
+    """Weights of evidence around any corrections. Each reaches about as far as it is long, and stops at edges."""
+    correcting = in_corrections(terrain, classes, contradicted)
+    if not correcting.any():
         return None
-    tolls = np.ones_like(terrain.present) / np.maximum(1.5 * lengths, f32(1e-3))[:, None, None, None]
-    sources = terrain.marked(classes, contradicted & correcting[of_pixel] & (lengths[terrain.painted[0]] > 0))
-    reached = f32(CAP) * (1 - terrain.distances(sources, tolls.astype(np.float32))).clip(0)
+    from scipy import ndimage
+
+    lengths = np.full(classes, 1e-3, np.float32)
+    for plane, *box in ndimage.find_objects(connected(terrain.marked(classes, correcting))):
+        spans = [(s.stop - s.start - 1) * step for s, step in zip(box, terrain.steps, strict=True) if step < np.inf]
+        lengths[plane] = np.maximum(lengths[plane], np.linalg.norm(spans))
+    tolls = (np.ones_like(terrain.present) / (1.5 * lengths[:, None, None, None])).astype(np.float32)
+    reached = f32(CAP) * (1 - terrain.distances(terrain.marked(classes, contradicted & correcting), tolls)).clip(0)
     return ndimage.maximum_filter(reached, (1, 3, 3, 3))  # blurred edges stop a path one point early
