@@ -12,7 +12,10 @@ import zarr
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import napari_evidence as ne
+from napari_evidence.batch.formats import tiff
+from napari_evidence.batch.picture import Picture
 from napari_evidence.batch.pyramid import read_pyramid, write_pyramid
+from napari_evidence.core import tiles
 
 
 def test_a_pyramid_has_halved_levels_in_the_standard_order():
@@ -68,6 +71,24 @@ def test_blocks_give_what_the_whole_image_gives(command, horse, table, all_is_la
     assert [path.name for path in Path("out").glob(".*")] == [".napari-evidence"]
 
 
+def test_labels_maps_and_summary_share_one_pass(command, horse, all_is_large, monkeypatch):
+    image = np.tile(horse()[0], (1, 9))
+    zarr.create_array("a.zarr", data=image, chunks=(128, 256))
+    read = []
+    monkeypatch.setattr(tiles, "read_tile", lambda *given, real=tiles.read_tile: read.append(1) or real(*given))
+    command("segment a.zarr -o out --method mixture")
+    for_labels = len(read)
+    command("segment a.zarr -o out --method mixture --maps probability,uncertainty --binary --overwrite")
+    assert len(read) == 2 * for_labels == 2 * 5
+
+
+def test_a_lazy_tiff_is_written_tile_by_tile(monkeypatch):
+    monkeypatch.setattr(tiff, "STRETCH", 1024)
+    planes = np.random.default_rng(0).integers(0, 9, (2, 600, 1700), np.uint8)
+    tiff.write(Path("a.tif"), da.from_array(planes, chunks=400), "zyx", Picture(planes, "zyx"))
+    np.testing.assert_array_equal(tifffile.imread("a.tif"), planes)
+
+
 def test_a_cluster_does_a_folder_and_outlives_a_killed_worker(command, images, tmp_path):
     class DieOnce(WorkerPlugin):
         """The first worker to have stored a block ends at once, with all the others that it holds."""
@@ -91,7 +112,7 @@ def test_a_cluster_does_a_folder_and_outlives_a_killed_worker(command, images, t
         assert "segment_item" in cluster.scheduler.task_prefixes
         client.wait_for_workers(2)  # A cluster closes badly while it is still replacing a worker.
 
-    assert Path("died").read_text() == ".partial-big_labels.ome.zarr"
+    assert Path("died").read_text() == ".blocks-big"
     np.testing.assert_array_equal(read_pyramid("out/big_labels.ome.zarr")[0], model.apply(big).labels)
     for name, image in images.items():
         np.testing.assert_array_equal(tifffile.imread(f"out/{name}_labels.tif"), model.apply(image).labels)

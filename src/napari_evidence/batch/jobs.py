@@ -84,6 +84,5 @@ def planned_model(plan: Plan) -> Any:
 
 def whole_result(result: Result) -> Found:
     unsettled = () if result.converged else (UNSETTLED,)
-    return Found(
-        partial(getattr, result), result.map_names, result.background, result.summary, (*result.notes, *unsettled)
-    )
+    summary = result.summary_task if hasattr(result.labels, "compute") else result.summary
+    return Found(partial(getattr, result), result.map_names, result.background, summary, (*result.notes, *unsettled))

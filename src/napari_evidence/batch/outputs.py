@@ -1,7 +1,8 @@
 """What is written for one input, and what is reported about it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from ..core.scores import score
 from .atomic import scratch_beside
 from .formats import module_for, output_ending
-from .formats.limits import WHOLE_BYTES
 from .loading import Loaded, naming
+from .picture import Picture
 from .plan import Item, Plan
 from .records import Record
 from .tables import write_csv
 from .thumbnails import write_thumbnail
+
+MAX_OBJECT_PIXELS = 2**28
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Found:
     """Gives labels or a map by name."""
     map_names: tuple[str, ...]
     background: int | None
-    summary: Callable[[], list[dict[str, Any]]]
+    summary: Callable[[], Any]
+    """Gives the rows or, for lazy labels, a `dask.delayed` of them."""
     notes: tuple[str, ...]
 
 
@@ -41,40 +45,22 @@ def write_outputs(loaded: Loaded, found: Found, plan: Plan, record: Record, key:
     """Write the outputs and finish the record."""
     if missing := [name for name in plan.maps if name not in found.map_names]:
         raise ValueError(f"this method gives no map {missing[0]!r}; --maps takes {', '.join(found.map_names)}")
-    labels = found.read("labels")
-    with scratch_beside(plan.folder / loaded.item.name, "labels") as scratch:
-        if loaded.picture.is_lazy and (plan.binary or plan.objects is not None or loaded.truth is not None):
-            from .pyramid import computed_once
+    if (plan.binary or plan.objects is not None) and found.background is None:
+        raise ValueError("no class stands out as the background; name it with --background")
+    if plan.objects is not None and prod(loaded.picture.label_shape) > MAX_OBJECT_PIXELS:
+        raise ValueError("--objects needs the whole image in memory, and this one is too large; leave that flag out")
+    needed = ["labels", *plan.maps, *["uncertainty"] * (plan.objects is not None)]
+    maps, classes = {name: found.read(name) for name in needed}, found.summary()
+    with scratch_beside(plan.folder / loaded.item.name, "blocks") as scratch:
+        if not isinstance(maps["labels"], np.ndarray):
+            from .staging import computed_once
 
-            labels = computed_once(labels, scratch)
-        _write(loaded, labels, found, plan, record, key)
-
-
-def _write(loaded: Loaded, labels: Any, found: Found, plan: Plan, record: Record, key: Any) -> None:
-    """Whatever the user's files can make fail comes before the first write."""
-    picture, names = loaded.picture, output_names(loaded.item, plan)
-    arrays = {"labels": labels}
-    if plan.binary or plan.objects is not None:
-        if found.background is None:
-            raise ValueError("no class stands out as the background; name it with --background")
-        foreground = (labels != 0) & (labels != found.background)
-    if plan.binary:
-        arrays["binary"] = foreground * np.uint8(255)
-    if plan.objects is not None:
-        arrays["objects"], table = _objects(loaded, foreground, found, plan.objects)
-    arrays |= {name: found.read(name) for name in plan.maps}
-    scores = {} if loaded.truth is None else _scores(loaded, labels, found.background, plan)
-
-    record.claim(list(names.values()))
-    for kind, array in arrays.items():
-        path = plan.folder / names[kind]
-        per_class = "c" * (array.ndim - len(picture.label_axes))
-        module_for(path).write(path, array, per_class + picture.label_axes, picture)
-    if plan.objects is not None:
-        rows = (dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True))
-        write_csv(plan.folder / names["table"], rows, columns=list(table))
-    write_thumbnail(record.thumbnail, picture, labels)
-    classes = found.summary()
+            maps, classes = computed_once(maps, classes, scratch)
+            if sum(row["pixels"] > 0 for row in classes) < 2 and not found.notes:  # Lazy results cannot know.
+                found = replace(found, notes=("No second class was found: every pixel has the same label.",))
+        scores = {} if loaded.truth is None else _scores(loaded, maps["labels"], found.background, plan)
+        _write(loaded, maps, found.background, plan, record)
+    picture = loaded.picture
     report = {
         "name": loaded.item.name,
         "file": str(loaded.item.path),
@@ -85,7 +71,29 @@ def _write(loaded: Loaded, labels: Any, found: Found, plan: Plan, record: Record
         "notes": (*picture.notes, *found.notes),
         "warned": bool(found.notes),
     }
-    record.finish(key, list(names.values()), report)
+    record.finish(key, list(output_names(loaded.item, plan).values()), report)
+
+
+def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: Plan, record: Record) -> None:
+    picture, names = loaded.picture, output_names(loaded.item, plan)
+    labels = maps["labels"]
+    arrays = {name: maps[name] for name in ("labels", *plan.maps)}
+    if plan.binary or plan.objects is not None:
+        foreground = (labels != 0) & (labels != background)
+    if plan.binary:
+        arrays["binary"] = foreground * np.uint8(255)
+    if plan.objects is not None:
+        arrays["objects"], table = _objects(picture, foreground, maps["uncertainty"], plan.objects)
+
+    record.claim(list(names.values()))
+    for kind, array in arrays.items():
+        path = plan.folder / names[kind]
+        per_class = "c" * (array.ndim - len(picture.label_axes))
+        module_for(path).write(path, array, per_class + picture.label_axes, picture)
+    if plan.objects is not None:
+        rows = (dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True))
+        write_csv(plan.folder / names["table"], rows, columns=list(table))
+    write_thumbnail(record.thumbnail, picture, labels)
 
 
 def _doubt(classes: list[dict[str, Any]], background: int | None) -> float:
@@ -113,15 +121,14 @@ def _scores(loaded: Loaded, labels: Any, background: int | None, plan: Plan) -> 
     }
 
 
-def _objects(loaded: Loaded, foreground: Any, found: Found, options: dict[str, Any]) -> tuple[Any, dict[str, list]]:
+def _objects(
+    picture: Picture, foreground: Any, uncertainty: Any, options: dict[str, Any]
+) -> tuple[Any, dict[str, list]]:
     """Number the objects in each of the separate images, from 1 in each."""
     from ..core.objects import objects
 
-    picture = loaded.picture
-    if foreground.size > WHOLE_BYTES // 16:
-        raise ValueError("--objects needs the whole image in memory, and this one is too large; leave that flag out")
     axis = picture.label_axes.find("t")
-    masks, doubts = (np.asarray(array) for array in (foreground, found.read("uncertainty")))
+    masks, doubts = (np.asarray(array) for array in (foreground, uncertainty))
     numbered: list[Any] = []
     table: dict[str, list] = {}
     for index in range(picture.length("t")):

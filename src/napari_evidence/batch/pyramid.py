@@ -84,13 +84,6 @@ def store_blocks(blocks: da.Array, stored: Any) -> None:
     da.store(blocks.rechunk(tuple(aligned)), stored, lock=False)
 
 
-def computed_once(blocks: Any, scratch: Path) -> da.Array:
-    """The same array, read from disk from now on."""
-    stored = zarr.create_array(scratch.absolute(), shape=blocks.shape, dtype=blocks.dtype, chunks=blocks.chunksize)
-    store_blocks(blocks, stored)
-    return da.from_array(stored, chunks=stored.chunks, name=False)
-
-
 def read_pyramid(path: str | os.PathLike[str]) -> list[da.Array]:
     """The levels of a pyramid that `write_pyramid` wrote, finest first."""
     group = zarr.open_group(Path(path), mode="r")

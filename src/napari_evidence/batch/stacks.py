@@ -108,7 +108,8 @@ def _part_of(
     def read(name: str) -> Any:
         maps = getattr(result, name)
         parts = [maps[i] if isinstance(maps, list) else maps[..., i, *[slice(None)] * space] for i in positions]
-        return np.stack(parts, axes.index("t") - len(axes)) if "t" in axes else parts[0]
+        part = np.stack(parts, axes.index("t") - len(axes)) if "t" in axes else parts[0]
+        return np.asarray(part) if part.nbytes < POOL_BYTES // 8 else part
 
     rows = [
         row

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from ..atomic import scratch_beside, whole_or_nothing
+from ..atomic import whole_or_nothing
 from ..picture import UNKNOWN, Picture, hidden_where, in_order
 from . import tiff_metadata as metadata
 from .limits import check_series
@@ -20,6 +21,7 @@ LAZY_FROM = 2**27
 """Values. Smaller images are read whole."""
 LETTERS = {"T": "t", "C": "c", "E": "c", "S": "s", "Z": "z", "Y": "y", "X": "x"}
 TILE = 512
+STRETCH = 64 * TILE
 
 
 def read(path: Path, series: int | None, as_ids: bool) -> Picture:
@@ -121,20 +123,16 @@ def write(path: Path, data: Any, axes: str, source: Picture) -> None:
             described[f"PhysicalSize{axis.upper()}"] = size
             described[f"PhysicalSize{axis.upper()}Unit"] = symbol or "reference frame"
     keywords |= {"photometric": "minisblack", "compression": "zlib", "compressionargs": {"level": 1}}
-    with whole_or_nothing(path) as partial, scratch_beside(path, "blocks") as scratch:
-        if lazy:
-            keywords |= {"shape": data.shape, "dtype": data.dtype, "tile": (TILE, TILE), "bigtiff": True}
-        tifffile.imwrite(partial, _tiles(data, scratch) if lazy else data, **keywords)
+    if lazy:
+        keywords |= {"shape": data.shape, "dtype": data.dtype, "tile": (TILE, TILE), "bigtiff": True}
+    with whole_or_nothing(path) as partial:
+        tifffile.imwrite(partial, _tiles(data) if lazy else data, **keywords)
 
 
-def _tiles(blocks: Any, scratch: Path) -> Iterator[np.ndarray]:
-    """Blocks finish in any order, and a TIFF is written in one: they meet in a temporary Zarr array."""
-    import zarr
-
-    from ..pyramid import store_blocks
-
-    chunks = (1,) * (blocks.ndim - 2) + (TILE, TILE)
-    stored = zarr.create_array(scratch.absolute(), shape=blocks.shape, dtype=blocks.dtype, chunks=chunks)
-    store_blocks(blocks, stored)
-    for *plane, row, column in np.ndindex(stored.cdata_shape):
-        yield np.asarray(stored[*plane, row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE])
+def _tiles(blocks: Any) -> Iterator[np.ndarray]:
+    """In the order of the file, read a stretch of a row at a time."""
+    height, width = blocks.shape[-2:]
+    for plane in np.ndindex(blocks.shape[:-2]):
+        for top, left in product(range(0, height, TILE), range(0, width, STRETCH)):
+            stretch = np.asarray(blocks[*plane, top : top + TILE, left : left + STRETCH])
+            yield from np.split(stretch, range(TILE, stretch.shape[1], TILE), axis=1)
