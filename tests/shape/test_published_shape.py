@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
+from shape.stacks import coloured, right, star
 
 from napari_evidence import border_and_centre_seeds, gaussian_mixture, shape_em
-from shape.stacks import coloured, right, star
 
 MASKS = [star((45, 52), size) for size in np.linspace(0.47, 0.53, 7)]
 ROUGH = 0.2 + 0.6 * star((45, 52), 0.4, arms=0)

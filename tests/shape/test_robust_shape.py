@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from shape.stacks import coloured, right, star
 
 from napari_evidence import shape_em
 from napari_evidence.methods.shape.poses import warp
-from shape.stacks import coloured, right, star
 
 
 def test_warping_agrees_with_scipy():
@@ -98,7 +98,7 @@ def test_fit_and_conflict_show_the_odd_one_out():
     result = shape_em(coloured(masks, 5), channel_axis=-1)
     lump = ndimage.binary_erosion(masks[5] & ~masks[0], iterations=2)
     assert result.fit.argmin() == 5
-    assert result.conflict[5][lump].mean() > 0.5 > 0.1 > result.conflict[0][lump].mean()
+    assert result.conflict[5][lump].mean() > 5 * np.delete(result.conflict, 5, axis=0)[:, lump].mean()
 
 
 def test_masses_are_a_belief_function_that_gives_the_labels():
@@ -106,3 +106,18 @@ def test_masses_are_a_belief_function_that_gives_the_labels():
     np.testing.assert_allclose(result.mass.sum(axis=0) + result.ignorance, 1, atol=1e-5)
     assert (result.belief <= result.plausibility).all()
     np.testing.assert_array_equal(result.labels, 1 + result.mass.argmax(axis=0))
+
+
+def test_clear_colours_overrule_the_shape():
+    masks = [star() for _ in range(8)]
+    masks[5][28:36, :32] = True
+    result = shape_em(coloured(masks, 4), channel_axis=-1)
+    assert right(result, masks).min() > 0.995
+    assert result.fit.argmin() == 5
+
+
+def test_a_prior_chooses_between_two_objects_of_one_colour():
+    wanted, other = star(size=0.25, centre=0.6 + 0.5j), star(size=0.35, centre=-0.35 - 0.3j)
+    rough = star(size=0.15, centre=0.6 + 0.5j, arms=0)
+    result = shape_em(coloured([wanted | other] * 5, 3), prior=rough, channel_axis=-1)
+    assert right(result, [wanted] * 5).min() > 0.99

@@ -4,12 +4,12 @@ import dask.array
 import numpy as np
 import pytest
 import zarr
+from shape.stacks import coloured, right, star
 from skimage.transform import resize
 
 from napari_evidence import load_model, shape_em
 from napari_evidence.core import threads
 from napari_evidence.methods.shape import robust, stack
-from shape.stacks import coloured, right, star
 
 MASKS = [star((48, 56))] * 6
 IMAGES = coloured(MASKS, 5)

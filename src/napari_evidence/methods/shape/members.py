@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ...core.compiled import Doubles, Floats
+from ...core.compiled import Booleans, Doubles, Floats
 from ...core.gaussians import normalise
 from ...core.lattice import Lattice
 from ...core.maps import Evidence, LocalPass
@@ -21,8 +21,10 @@ from .matching import overlap, shows_object
 from .model import Found
 from .poses import Aligner, box_of
 from .stack import CLASS_IDS, FOREGROUND, picked, present, units_of
-from .views import COARSE, FINE, Appearance, Stage, View, fused_tile, halo_of
+from .views import COARSE, FINE, Appearance, PlacedShape, Stage, View, fused_tile, halo_of
 
+NEAR = 9
+"""A region is another object if no window this many coarse pixels wide holds both it and the shape."""
 COMPONENTS = 4
 """Gaussians per class."""
 FLOOR = 2e-3
@@ -43,6 +45,9 @@ class Vote(NamedTuple):
 
 class Member:
     appearance: Appearance
+    _shown: Floats
+    """Its foreground, as it votes."""
+    _strays: Booleans
 
     def __init__(self, scene: Scene, lattice: Lattice, sample: Scene) -> None:
         """`sample` is the scene at the points of the lattice, in memory."""
@@ -50,6 +55,7 @@ class Member:
         self._lattice, self._sample = lattice, sample
         self.pose: Doubles = np.eye(4)
         self._whiteness = 0.0
+        self._barred: Floats | None = None
         self._look(COARSE)
 
     @classmethod
@@ -60,7 +66,10 @@ class Member:
 
     def refine(self) -> None:
         """Go on at the fine stage."""
+        strays = self.view.shows(self._strays.astype(np.float32), np.eye(4), self._strays.shape)
         self._look(FINE)
+        self._barred = strays if strays.any() else None
+        self._strays = self.view.sees(strays, np.eye(4)) > 0.5
         self._whiteness = self.view.whiteness(self.view.colour(self.appearance))
 
     def _look(self, stage: Stage) -> None:
@@ -93,8 +102,7 @@ class Member:
         lead = lead.clip(0, None) * view.inside
         salient = lead * lead.sum() > SALIENCE_CUT * np.square(lead).sum()
         if near is not None:
-            regions = ndimage.label(salient)[0]
-            salient &= np.isin(regions, regions[view.sees(near, self.pose) > (near.min() + near.max()) / 2])
+            salient &= ~view.strays(salient, view.sees(near, self.pose) > (near.min() + near.max()) / 2)
         self._train(np.stack([~salient, salient]))
         self._shown = salient.astype(np.float32)
 
@@ -104,13 +112,20 @@ class Member:
         colour = view.colour(self.appearance)
         if aligner.searching:  # later on, the appearance hardly changes
             self._whiteness = view.whiteness(colour)
-        beliefs = view.fused(colour, np.float32(self._stage.prior_share(self._whiteness)) * view.sees(odds, self.pose))
+        beliefs = view.fused(colour, self._placed(odds).at(view))
         normalise(beliefs, view.inside)
         pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
         background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
         self.appearance = background, foreground
         self._shown = beliefs[1] + np.float32(self._whiteness) * view.overruled(colour, beliefs)
+        if self._stage is COARSE:
+            near = ndimage.maximum_filter(view.sees(odds, self.pose) > 0, NEAR)
+            self._strays = view.strays(self._shown > 1 / 3, near)  # `overruled` shrinks what it shows
+        self._shown[self._strays] = 0
         self.pose = aligner.improved(self.pose, *self.vote(odds.shape))
+
+    def _placed(self, odds: Floats) -> PlacedShape:
+        return PlacedShape(odds, self.pose, self._stage.prior_share(self._whiteness), self._barred)
 
     def vote(self, frame: Triple) -> Vote:
         return Vote(*(self.view.shows(plane, self.pose, frame) for plane in (self._shown, self.view.inside)))
@@ -144,9 +159,10 @@ class Member:
         """What is kept of the image once it is fitted: no pixels, so that a lazy stack can stream."""
         blank = self.is_blank(prior)
         fit = 0.0 if blank else self._fit(prior)
-        appearance, pose = (None, np.eye(4)) if blank else (self.appearance, self.pose)
-        fusion, share = FINE.fusion(self.scene), FINE.prior_share(self._whiteness)
+        if blank:
+            self.pose = np.eye(4)
+        fusion, appearance = FINE.fusion(self.scene), None if blank else self.appearance
         scores = partial(
-            fused_tile, fusion, box_of(self.scene.grid), self.view.edge_level, appearance, odds, share, pose
+            fused_tile, fusion, box_of(self.scene.grid), self.view.edge_level, appearance, self._placed(odds)
         )
-        return Found.of(LocalPass(scores, self.units, halo_of(fusion), Evidence(2)), pose, fit, blank)
+        return Found.of(LocalPass(scores, self.units, halo_of(fusion), Evidence(2)), self.pose, fit, blank)

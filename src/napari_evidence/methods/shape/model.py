@@ -68,13 +68,12 @@ class ShapeModel(Model):
     ) -> ShapeResult:
         """Segment a stack with the learned shape. The arguments are those of `shape_em`."""
         batch = read_stack(images, seeds=seeds, mask=mask, channel_axis=channel_axis, spacing=spacing)
+        learned = np.squeeze(self.prior).ndim
         for scene in batch.scenes:
-            if np.sum(np.array(scene.grid) > 1) > np.sum(np.array(self.prior.shape) > 1) or (
-                min(self.prior.shape) > 1 and len(scene.shape) < 3
-            ):
+            if not sum(n > 1 for n in scene.grid) <= learned <= len(scene.shape):
                 raise ValueError(
-                    f"The shape was learned on {np.squeeze(self.prior).ndim}D images, but these have the shape "
-                    f"{scene.shape}. Check channel_axis, or learn a new shape."
+                    f"The shape was learned on {learned}D images, but these have the shape {scene.shape}. "
+                    "Check channel_axis, or learn a new shape."
                 )
         return self.result(batch)
 
@@ -92,7 +91,7 @@ class ShapeResult(Result):
     transforms
         (images, D + 1, D + 1) affine matrices from the pixel coordinates of `prior` to those of each image.
     fit
-        For each image, the overlap of its foreground with the prior, from 0 (no object) to 1.
+        For each image, the overlap of the foreground that its colours show with the prior, from 0 (no object) to 1.
     """
 
     def __init__(

@@ -29,7 +29,9 @@ ALIGNING_BLUR = 2.0
 CATCHING_BLURS = (6, 5, 4, 3, 2, 2, 1, 1, 0, 0, 0, 0)
 """A learned shape starts blurred by this many coarse pixels and sharpens, so that it catches objects in other poses."""
 START_VOTES = 0.1
-"""The start counts as this many images. It decides where no other image has pixels."""
+"""The start counts as this many images, so that a lone image has a prior."""
+ABSENT_VOTES = 0.2
+"""Where an image has no pixels it counts this much for background, lest one noisy image decide a corner alone."""
 PAINTED_VOTES = 4.0
 """A painted image counts as this many."""
 LEARNING_IMAGES, LEARNING_VALUES = 128, 2**26
@@ -115,6 +117,7 @@ class Ballot:
 
     def count(self, votes: list[Vote]) -> float:
         """The M-step of the shape. Gives the share of it that moved."""
+        votes = [Vote(foreground, cover + ABSENT_VOTES * (1 - cover)) for foreground, cover in votes]
         total = Vote(*np.array(self._start))
         for vote, weight in zip(votes, self._weights, strict=True):
             for running, part in zip(total, vote, strict=True):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
-from ...core.compiled import ZERO, Doubles, Floats, kernel, rows
+from ...core.compiled import ZERO, Booleans, Doubles, Floats, kernel, rows
 from ...core.fusion import Fusion, support
 from ...core.gaussians import normalise
 from ...core.mixtures import Mixture
@@ -15,7 +16,7 @@ from ...core.scene import Scene, Triple
 from ...core.tiles import Halo, Tile
 from ...core.windows import Window
 from .poses import box_of, warp
-from .stack import CLASS_IDS
+from .stack import CLASS_IDS, FOREGROUND
 
 Appearance = tuple[Mixture, Mixture]
 """Of the background and the foreground."""
@@ -123,6 +124,16 @@ class View:
             colour = colour + np.float32(PAINTED) * np.stack([self.painted == class_id for class_id in CLASS_IDS])
         return self.fusion(colour + shape, self.trust)
 
+    def strays(self, foreground: Booleans, shape: Booleans) -> Booleans:
+        """The regions of foreground, with their rims, that touch neither the shape nor a foreground stroke."""
+        regions, count = ndimage.label(foreground)
+        anchored = np.zeros(count + 1, bool)
+        anchored[regions[shape if self.painted is None else shape | (self.painted == FOREGROUND)]] = True
+        if anchored[1:].all() or not anchored[1:].any():
+            return np.zeros_like(foreground)
+        kept = anchored[regions] & foreground
+        return ndimage.maximum_filter(foreground & ~kept, 3) & ~kept
+
     def unshaped(self, colour: Floats) -> Floats:
         """The beliefs that colour and firm neighbours give without the shape."""
         beliefs = Fusion(self.fusion.window, FINE.strength, FINE.rounds)(colour, self.trust)
@@ -130,7 +141,7 @@ class View:
         return beliefs
 
     def whiteness(self, colour: Floats) -> float:
-        """1 if the colours mislead independently at each pixel, as noise does; near 0 if in patches, as clutter does."""
+        """1 if the colours mislead pixel by pixel, as noise does; near 0 if in patches, as clutter does."""
         errors, window = self._unexplained(colour, self.unshaped(colour)), self.fusion.window
         smooth = window.sum(errors) * self.inside
         return min(1, _dot(errors, errors) * window.noise_gain**2 / (_dot(smooth, smooth) + 1e-9))
@@ -157,20 +168,36 @@ def _dot(first: Floats, second: Floats) -> float:
     return float(np.einsum("n,n", first.reshape(-1), second.reshape(-1)))
 
 
+@dataclass(frozen=True, eq=False)
+class PlacedShape:
+    """The shape as a source of evidence about one image."""
+
+    odds: Floats
+    """Log odds in the common frame."""
+    pose: Doubles
+    share: float
+    strays: Floats | None
+    """Over the image's box, 1 on other objects."""
+
+    def at(self, view: View) -> Floats:
+        odds = np.float32(self.share) * view.sees(self.odds, self.pose)
+        return (
+            odds if self.strays is None else odds - np.float32(2 * APPEARANCE_CAP) * view.sees(self.strays, np.eye(4))
+        )
+
+
 def fused_tile(
     fusion: Fusion,
     box: Doubles,
     edge_level: float,
     appearance: Appearance | None,
-    odds: Floats,
-    share: float,
-    pose: Doubles,
+    shape: PlacedShape,
     tile: Tile,
 ) -> Floats:
     """The local pass at full resolution."""
     painted = None if tile.scene.seeds is None else tile.cut(tile.scene.seeds)
     view = View.of(tile, fusion, box, painted, edge_level)
-    return view.fused(view.colour(appearance), np.float32(share) * view.sees(odds, pose))
+    return view.fused(view.colour(appearance), shape.at(view))
 
 
 @kernel
