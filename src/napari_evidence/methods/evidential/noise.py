@@ -21,6 +21,8 @@ CLEAR = 18.0
 WIDEST = 3.0
 THIN = 1.5
 """The mean chord of a smoothed line one pixel wide, in radii of the window."""
+IMPULSE_RATES = 0.002, 0.43
+"""Rarer ones are caught as hot pixels. Commoner ones are not noise, but one of the image's two values."""
 MIN_NOISE = 1e-3
 
 
@@ -108,7 +110,7 @@ def _clipping(tiles: list[Tile]) -> tuple[Clipping, list[Booleans]]:
             alone += int(np.count_nonzero(at & apart))
             chances += int(np.count_nonzero(apart))
         rate = alone / max(chances, 1)
-        rates[end, channel] = rate if alone >= 10 and 0.002 < rate < 0.43 else 0
+        rates[end, channel] = rate if alone >= 10 and IMPULSE_RATES[0] < rate < IMPULSE_RATES[1] else 0
     return Clipping(ends, rates), clipped
 
 

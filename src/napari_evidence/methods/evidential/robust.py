@@ -34,7 +34,7 @@ TEXTURE = 0.3
 """The share of a class's own variation that counts as noise. The rest is smooth, and neighbours share it."""
 EDGE = 8.0
 """Where its neighbours differ by this many deviations, a pixel heeds them half."""
-TEMPER = 0.5
+TEMPER = 0.4
 """Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
 LEANING = 0.3
 """A sensitivity of 1 moves the border by this share of the way between the classes."""

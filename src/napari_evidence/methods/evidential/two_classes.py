@@ -21,7 +21,7 @@ CORE = 0.48
 """An object's level is taken from its points above this share of it, so that a low border cannot drag it down."""
 UNEVEN = 0.39
 """Objects that vary by this share of their contrast, beyond what the background does, have their border at 1/4."""
-FIRM = 0.7
+FIRM = 0.8
 """Points below this share of the first cut may be objects, but do not set the typical contrast and size."""
 BENEATH = 0.02
 """What a point under an object weighs in the trend of the background, beside one in the open."""
