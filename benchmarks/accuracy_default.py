@@ -37,23 +37,27 @@ SWITCHES = {
 }
 
 
+def case(image, objects):
+    return {"image": image, "truth": objects.astype(np.uint8) + 1}
+
+
 def generated():
     """Kinds of image that the public sets lack."""
     rng, (y, x) = np.random.default_rng(7), np.indices((300, 320))
     lines = (y % 40 == 7) | ((x + y) % 70 == 3) | (abs(x - 160 - 60 * np.sin(y / 30)) < 1)
-    with_disc = lines | (np.hypot(y - 150, x - 100) < 55)
+    body, hairs = np.hypot(y - 150, x - 160) < 100, (x + y == 120) | ((y == 285) & (x % 12 < 3))
+    hairy = case(rng.normal(100 * body + 70 * hairs, 12), hairs)
+    hairy["truth"][body] = 0  # only the hairs are scored
     discs = np.hypot(y % 44 - 22, x % 46 - 23) <= 10
     light = discs * np.where((y // 44 + x // 46) % 3, 1500.0, 300.0)
     horse, truth = noisy_image(0)
     hot = np.where(rng.random(horse.shape) < 0.02, rng.uniform(300, 3000, horse.shape), horse)
 
-    def case(image, objects):
-        return {"image": image, "truth": objects.astype(np.uint8) + 1}
-
     return {
         "horse, impulses 0.4": [case(noisy_image(0.4)[0], truth == 2)],
         "hot pixels": [case(hot, truth == 2)],
-        "thin lines": [case(rng.normal(100 * objects, 15), objects) for objects in (lines, with_disc)],
+        "thin lines": [case(rng.normal(100 * lines, 15), lines)],
+        "hairs by a disc": [hairy],
         "dim and bright": [case(rng.poisson(50 + ndimage.gaussian_filter(light, 1)), discs)],
     }
 

@@ -76,7 +76,7 @@ class Result:
         """One row per class, and per image of a batch.
 
         `size` is the area or volume in the units of `spacing`. `size_lower` counts the pixels whose belief in the
-        class is at least 0.9, and `size_upper` those whose plausibility exceeds 0.1; without masses, probability
+        class is at least 0.95, and `size_upper` those whose plausibility exceeds 0.05; without masses, probability
         stands for both. `mean` and `spread` (the standard deviation) have one value per channel.
         """
         return self.summary_task().compute() if self._batch.scenes[0].lazy else self._summary(lambda call: call)

@@ -14,7 +14,7 @@ from .scene import Region, Scene
 from .threads import parallel_map
 from .tiles import split
 
-DOUBT = 0.1
+DOUBT = 0.05
 """A class is ruled out where its plausibility is at most this, and certain where its belief lacks at most this."""
 
 Part = tuple[NDArray[np.int64], Doubles, Doubles]

@@ -32,7 +32,7 @@ def has_structure(survey: Survey) -> bool:
         detail[inner][counted[inner]] if counted[inner].any() else detail[counted]
     )  # a slope fools the mean at an edge
     roughness = _rms(seen) / survey.noise
-    if roughness > 5 or (roughness > 1.5 and not _gaussian(seen)):
+    if roughness > 6 or (roughness > 1.5 and not _gaussian(seen)):
         return True
 
     # Noise, even if neighbours share some of it, averages out as the window grows. Structure does not.
