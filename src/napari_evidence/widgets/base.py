@@ -6,14 +6,13 @@ from functools import partial
 from typing import Any, ClassVar
 
 import napari
-from magicgui.widgets import CheckBox, ProgressBar
+from magicgui.widgets import CheckBox
 from napari.layers import Layer
-from napari.utils.notifications import notification_manager, show_error
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from .compiling import add_compile_notice
-from .fields import button, text
+from .fields import button
 from .form import Form
 from .inputs import InputFields
 from .layers.axes import Axes
@@ -24,9 +23,8 @@ from .layers.watching import Watcher
 from .running.messages import Failure, Message, Picture, Progress, Value
 from .running.request import Request
 from .running.runner import Job, Runner, Switch
+from .status import StatusLine
 
-_EXPECTED = (ValueError, TypeError, OSError, MemoryError)
-"""Errors that come with a message for the user. Any other is a fault of ours, and keeps its traceback."""
 _SETTLE_MILLISECONDS = 5
 
 
@@ -61,8 +59,8 @@ class Workbench(Form):
         guard_removal(self.viewer)
         self.outputs = Outputs(self.viewer, self.output_names)
         self.last_run: Run | None = None
-        self._runner = Runner(self.native, self._show_activity)
-        self._tasks = Runner(self.native, self._show_activity)
+        self._runner = Runner(self.native)
+        self._tasks = Runner(self.native)
         self._watcher = Watcher(self.viewer.dims, self.request_refit)
         self._refit = QTimer(self.native)
         self._refit.setSingleShot(True)
@@ -81,7 +79,6 @@ class Workbench(Form):
             field.changed.connect(self._on_input_chosen)
         self.viewer.layers.events.removed.connect(self._on_layer_removed, position="first")
         self.native_parent_changed.connect(self._on_reparented)
-        self._show_activity()
 
     def add_controls(self) -> None:
         raise NotImplementedError
@@ -112,8 +109,7 @@ class Workbench(Form):
             source, axes = self.inputs.source()
             request = self.inputs.request(self.chosen_options())
         except ValueError as error:
-            self.report(error, quiet=quiet)
-            return self._show_activity()
+            return self.report(error, quiet=quiet)
         for layer in self.inputs.layers:
             if role_of(layer) is not None and layer is not source:
                 self.outputs.release(layer)  # An output that serves as input must not be written to.
@@ -125,7 +121,7 @@ class Workbench(Form):
         self.last_run, run.titles = run, set()
         self.outputs.mark_complete(run.source, False)
         self._runner.start(job, partial(self._on_message, run))
-        self._show_activity(
+        self._status.progress(
             Progress("Starting" if run.quiet else "Starting. After installing, a first run has to compile")
         )
 
@@ -142,12 +138,11 @@ class Workbench(Form):
             elif isinstance(message, Failure):
                 self.report(message.error)
             elif isinstance(message, Progress):
-                self._show_activity(message)
+                self._status.progress(message)
             else:
                 self.receive(message)
 
         self._tasks.start(job, dispatch, switch)
-        self._show_activity()
 
     def stop(self) -> None:
         if self.busy:
@@ -155,7 +150,6 @@ class Workbench(Form):
         self._refit.stop()
         self._runner.cancel()
         self._tasks.cancel()
-        self._show_activity()
 
     def request_refit(self) -> None:
         """Something has changed. In live mode, drop the run under way and start again once the event has passed."""
@@ -176,16 +170,10 @@ class Workbench(Form):
         self.say("Paint the background with label 1 and the objects with label 2. Further labels add classes.")
 
     def say(self, message: str) -> None:
-        self.status.value = message
-        self.status.native.setStyleSheet("")
+        self._status.say(message)
 
     def report(self, error: Exception, *, quiet: bool = False) -> None:
-        self.status.value = str(error) or type(error).__name__
-        self.status.native.setStyleSheet("color: #e8743b")
-        if not isinstance(error, _EXPECTED):
-            notification_manager.receive_error(type(error), error, error.__traceback__)
-        elif not quiet:
-            show_error(self.status.value)
+        self._status.report(error, quiet=quiet)
 
     def reset_choices(self, *_: Any) -> None:
         """napari calls this whenever the list of layers changes."""
@@ -199,10 +187,7 @@ class Workbench(Form):
             button("cancel", "Cancel", "Stop what is running.", self.stop),
             live,
         )
-        self.run_section.add(ProgressBar(name="progress"), labelled=False)
-        self.progress.native.setTextVisible(False)
-        self.progress.native.setFixedHeight(6)
-        self.run_section.add(text("status", "Choose an image and press Run."), labelled=False)
+        self._status = StatusLine(self.run_section)
         add_compile_notice(self.run_section)
 
     def _run(self, *, live: bool) -> None:
@@ -223,7 +208,7 @@ class Workbench(Form):
             run.titles.add(message.title)
             self.outputs.show(message, run.source, run.axes, run.record, run.seeds)
         elif isinstance(message, Progress):
-            self._show_activity(message)
+            self._status.progress(message, previewing=bool(run.titles) and message.share < 1)
         elif isinstance(message, Failure):
             self.report(message.error, quiet=run.quiet)
         elif isinstance(message, Value):
@@ -232,17 +217,6 @@ class Workbench(Form):
             self.finished.emit(message.value)
         else:
             self.receive(message)
-
-    def _show_activity(self, progress: Progress | None = None) -> None:
-        self.cancel.enabled = self.busy
-        if progress:
-            drawn = self._runner.busy and self.last_run and self.last_run.titles
-            self.say(f"{progress.text}... The layers are a preview." if drawn else f"{progress.text}...")
-            self.progress.native.setRange(0, progress.total)
-            self.progress.native.setValue(progress.done)
-        elif not self.busy:
-            self.progress.native.setRange(0, 1)
-            self.progress.native.reset()
 
     def _on_layer_removed(self, event: Any) -> None:
         layer = event.value

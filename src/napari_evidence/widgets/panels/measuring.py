@@ -58,7 +58,7 @@ class MeasurePanel:
                 picture, rows = found
                 self._outputs.show(picture, run.source, run.axes, run.record, None)
                 self.objects.set_rows(rows)
-                host.say(f"Found {len(rows)} objects.")
+                host.say(f"Objects found: {len(rows)}.")
 
         host.run_task(count_objects(outcome, labels, self._class.value or None, options), show)
 

@@ -27,7 +27,7 @@ def count_objects(outcome: Outcome, labels: np.ndarray, class_id: int | None, op
 
     numbered, rows = np.zeros(masks.shape, np.uint32), []  # type: ignore[var-annotated]
     for item in range(len(masks)):
-        yield Progress("Measuring objects", item, len(masks) * batch)
+        yield Progress("Measuring objects", item / len(masks))
         found = objects(
             masks[item],
             image=np.asarray(images[item]),

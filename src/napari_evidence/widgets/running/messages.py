@@ -16,9 +16,8 @@ class Message:
 @dataclass(frozen=True)
 class Progress(Message):
     text: str
-    done: int = 0
-    total: int = 0
-    """0 where the end is not known."""
+    share: float = 0
+    """How much is done, as far as that is known."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from .messages import Failure, Message
 
 Job = Generator[Message, None, None]
 
-_POLL_MILLISECONDS = 2
+_POLL_MILLISECONDS = 4
 _DRAWING_SECONDS = 0.005
 """Once delivering has taken this long, the event loop gets a turn before the next message."""
 

@@ -78,7 +78,7 @@ def fit(method: Method[...], request: Request, *, live: bool) -> Job:
         yield from _preview_view(method, request, inputs)
     # A preview costs a full pass, which a fit that is about to end does better to spend on its result.
     first_preview = _PREVIEW_SECONDS if large else _LIVE_PREVIEW_SECONDS if live else 0
-    report = _Reporter(inputs, first_preview=first_preview, with_maps=not live)
+    report = _Reporter(inputs, request.options["max_iterations"], first_preview=first_preview, with_maps=not live)
     result = yield from relay(start(method, inputs, request.options), report)
     yield from publish(request, inputs, result)
 
@@ -118,6 +118,7 @@ def publish(request: Request, inputs: Inputs, result: "Result", model_file: Path
     maps = read_maps(result, ("labels", *MAPS) if inputs.lazy else ("labels",), pixels, window)
     whole, large = window is None, pixels.size >= LARGE_PIXELS
     yield labels_picture(result, maps["labels"], complete=whole and large, window=window)
+    yield Progress("Making the maps and the summary", 1)
     if not inputs.lazy:
         maps |= read_maps(result, ("uncertainty",) if huge else MAPS, pixels)
     yield from map_pictures(result, maps, complete=whole, window=window)
@@ -181,20 +182,21 @@ def _preview_view(method: Method[...], request: Request, inputs: Inputs) -> Job:
 class _Reporter:
     """Reports each iteration, and shows some of them."""
 
-    def __init__(self, inputs: Inputs, *, first_preview: float, with_maps: bool) -> None:
+    def __init__(self, inputs: Inputs, most_iterations: int, *, first_preview: float, with_maps: bool) -> None:
         self._inputs, self._pixels = inputs, inputs.axes.pixels
         self._shown: tuple[Result | None, Any] = None, None
         self._with_maps = with_maps and self._pixels.size <= WHOLE_PIXELS
         self._due = math.inf if inputs.lazy else time.perf_counter() + first_preview
+        self._most_iterations = most_iterations
         self._records: list[Iteration] = []
 
     def __call__(self, step: Step) -> Job:
         self._records.append(step.record)
         yield Fitted(tuple(self._records), self._inputs, *self._shown)
         if step.items > 1:
-            yield Progress(f"Image {step.record.item + 1} of {step.items}", step.record.item, step.items)
+            yield Progress(f"Image {step.record.item + 1} of {step.items}", step.record.item / step.items)
             return
-        yield Progress(f"Iteration {len(self._records)}")
+        yield Progress(f"Iteration {len(self._records)}", min(len(self._records) / self._most_iterations, 1))
         started = time.perf_counter()
         if started >= self._due:
             preview = step.preview()
