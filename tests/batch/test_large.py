@@ -4,11 +4,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
 import tifffile
 import zarr
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import napari_evidence as ne
@@ -80,6 +82,20 @@ def test_labels_maps_and_summary_share_one_pass(command, horse, all_is_large, mo
     for_labels = len(read)
     command("segment a.zarr -o out --method mixture --maps probability,uncertainty --binary --overwrite")
     assert len(read) == 2 * for_labels == 2 * 5
+
+
+def test_only_a_few_rows_of_blocks_are_held_at_once(command, horse, all_is_large):
+    image = np.tile(horse()[0], (24, 2))[:, :256]
+    zarr.create_array("a.zarr", data=image, chunks=(64, 64))
+    ne.evidential_em(horse()[0], variant="published").model.save("model.npz")
+    held = []
+
+    def count(key, result, graph, state, worker):
+        held.append(sum(value.nbytes for value in state["cache"].values() if isinstance(value, np.ndarray)))
+
+    with dask.config.set(scheduler="synchronous"), Callback(posttask=count):
+        command("segment a.zarr -o out --model model.npz")
+    assert max(held) < 2 * image.nbytes  # The scores of all blocks would be twelve times the image.
 
 
 def test_a_lazy_tiff_is_written_tile_by_tile(monkeypatch):
