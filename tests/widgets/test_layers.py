@@ -1,5 +1,7 @@
 """Layers as users have them: any axes, any transform, lazy or multiscale."""
 
+from concurrent.futures import CancelledError
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -7,7 +9,8 @@ import pytest
 import napari_evidence as ne
 from napari_evidence.batch.pyramid import read_pyramid
 from napari_evidence.widgets.layers.axes import readings
-from napari_evidence.widgets.running import request, segmenting
+from napari_evidence.widgets.running import request, saving, segmenting
+from napari_evidence.widgets.running.runner import Switch
 
 
 def noise(*shape):
@@ -174,6 +177,23 @@ def test_huge_image_is_shown_where_the_user_looks_and_written_whole(bench, viewe
     widget.write_labels(tmp_path / "labels.zarr")
     bench.settle(widget)
     np.testing.assert_array_equal(read_pyramid(tmp_path / "labels.zarr")[0], expected)
+
+
+def test_coarse_seeds_on_a_lazy_image_and_a_cancelled_write(bench, viewer, scene, monkeypatch, tmp_path):
+    monkeypatch.setattr(request, "LOADED_PIXELS", 1000)
+    monkeypatch.setattr("napari_evidence.widgets.layers.seeds._MOST_PIXELS", scene[0].size // 4)
+    image, seeds = da.from_array(scene[0], 64), strokes(scene[0].shape)
+    viewer.add_image(image)
+    widget = bench.open("K-means")
+    widget.new_seeds.native.click()
+    widget.seeds.value.data[...] = seeds[::2, ::2]
+    np.testing.assert_array_equal(bench.run(widget).data, ne.kmeans(image, seeds=seeds).labels)
+    assert isinstance(widget.outcome.inputs.overlays["seeds"], da.Array)
+    np.testing.assert_array_equal(widget.outcome.inputs.overlays["seeds"], seeds)
+
+    with pytest.raises(CancelledError):
+        list(saving.write_labels(widget.outcome, tmp_path / "labels.zarr", Switch(off=True)))
+    assert not list(tmp_path.iterdir())
 
 
 def test_visible_slice_comes_first(bench, viewer, monkeypatch):

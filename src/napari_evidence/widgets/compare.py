@@ -80,7 +80,7 @@ class Compare(Workbench):
         """Every visible layer gets a cell, so those that have no part in the comparison are hidden."""
         shown = [run.source, self.truth.value, *(self.outputs.layer(run.source, title) for title in run.titles)]
         for layer in self.viewer.layers:
-            layer.visible = layer in shown or (layer is run.seeds and layer.visible)
+            layer.visible = layer in shown or (layer.visible and layer is run.seeds)
             if layer.visible:
                 layer.name_overlay.update({"visible": True, "font_size": 7, "color": "white"})
         if not self.viewer.canvas.grid.enabled:

@@ -140,7 +140,7 @@ def text(name: str, value: str = "") -> Label:
     """Wrapped text. It may quote a layer's name, so it is never read as markup."""
     field = Label(name=name, value=value)
     field.native.setTextFormat(Qt.TextFormat.PlainText)
+    field.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
     field.native.setWordWrap(True)
-    field.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     field.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return field

@@ -25,7 +25,8 @@ def nuclei() -> list[LayerData]:
     for centre in rng.uniform(14, 386, (110, 2)):
         if (np.linalg.norm(centres - centre, axis=1) > 25).all():
             centres = np.vstack([centres, centre])
-            ids[draw.ellipse(*centre, *rng.uniform(10, 15, 2), ids.shape, rng.uniform(-np.pi, np.pi))] = len(centres)
+            (row, column), (height, width) = centre, rng.uniform(10, 15, 2)
+            ids[draw.ellipse(row, column, height, width, ids.shape, rng.uniform(-np.pi, np.pi))] = len(centres)
     brightness = np.r_[0, rng.uniform(35, 70, len(centres))]
     light = (20 + filters.gaussian(brightness[ids], 1)) * np.linspace(0.8, 1.2, ids.shape[1])
     image = np.where(rng.random(ids.shape) < 0.05, rng.choice([0, 255], ids.shape), rng.poisson(light))
