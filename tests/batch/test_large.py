@@ -118,7 +118,7 @@ def test_a_cluster_does_a_folder_and_outlives_a_killed_worker(command, images, t
 
     big = np.tile(images["a"], (38, 31))
     zarr.create_array("big.zarr", data=big, chunks=(1024, 1024))
-    model = ne.evidential_em(images["a"]).model
+    model = ne.evidential_em(images["a"], variant="published").model
     model.save("model.npz")
 
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
