@@ -76,6 +76,10 @@ def painted_out(case):
     return case | {"seeds": np.where(stroke, 1, case["seeds"]), "truth": np.where(inside, 1, case["truth"])}
 
 
+def tinted(image, rng):
+    return rng.normal(image[..., None] * [0.3, 0.5, 1], 10)
+
+
 def scored(labels, case):
     return score(labels, case["truth"], truth_is="classes")
 
@@ -122,10 +126,13 @@ def stroke_tables(folder):
     }
     nuclei = [[case for both in painted.values() for case in both[slipped][::3]] for slipped in (0, 1)]
     nuclei.append([painted_out(case) for case in nuclei[0]])
+    nuclei.append(
+        [case | {"image": tinted(case["image"], rng), "channel_axis": -1} for case in painted["bbbc039"][1][::3]]
+    )
     rows = list(switched(STROKE_SWITCHES, lambda: [mean(h, "iou") for h in groups] + [mean(n, "dice") for n in nuclei]))
     peer = [[scored(grabcut(case), case).iou[2] for case in group] for group in groups]
-    columns = ["Development", "Confirmation", "Noisy", "Grey", "Nuclei", "Slipping", "Corrected"]
-    print_table(columns, [*rows, ("OpenCV GrabCut", [*map(np.mean, peer), "", "", ""])])
+    columns = ["Development", "Confirmation", "Noisy", "Grey", "Nuclei", "Slipping", "Corrected", "Tinted"]
+    print_table(columns, [*rows, ("OpenCV GrabCut", [*map(np.mean, peer), *[""] * len(nuclei)])])
     print_table(
         ["No strokes", "Three strokes", "Slipping strokes"],
         ((name, [mean(sets[name], "dice", False), *(mean(g, "dice") for g in both)]) for name, both in painted.items()),
