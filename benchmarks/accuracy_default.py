@@ -16,19 +16,19 @@ from sklearn.metrics import roc_auc_score
 
 from napari_evidence import evidential_em
 from napari_evidence.core.simulation import PAPER_NOISE, noisy_image
-from napari_evidence.methods.evidential import first_cut, many_classes, noise, robust, robust_fit, signal, two_classes
+from napari_evidence.methods.evidential.robust import first_cut, fit, many_classes, model, noise, signal, two_classes
 
 from .accuracy_strokes import cases, print_table, scored, switched
 
 SWITCHES = {
     "Default": nullcontext(),
-    "No fusion": patch.object(robust_fit, "MOST_ROUNDS", 0),
-    "One round, whatever the noise": patch.object(robust_fit, "MOST_ROUNDS", 1),
+    "No fusion": patch.object(fit, "MOST_ROUNDS", 0),
+    "One round, whatever the noise": patch.object(fit, "MOST_ROUNDS", 1),
     "Impulses taken at face value": patch.object(noise, "IMPULSE_RATES", (1, 1)),
     "Hot pixels taken at face value": patch.object(signal, "SPIKE", 1e9),
     "No smoothing for the fit": patch.object(noise, "CLEAR", 0),
     "Thin structures smoothed too": patch.object(noise, "THIN", 0),
-    "Fusion blind to edges": patch.object(robust, "EDGE", 1e9),
+    "Fusion blind to edges": patch.object(model, "EDGE", 1e9),
     "No local means": patch.object(two_classes, "SHRINKAGE", 1e9),
     "Border always half-way": patch.object(two_classes, "UNEVEN", 1e9),
     "Bright tail not compressed": patch.object(first_cut, "KNEE", 1e6),

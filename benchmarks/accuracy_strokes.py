@@ -15,21 +15,22 @@ from scipy import ndimage
 
 from napari_evidence import detect_change, evidential_em, score
 from napari_evidence.methods.change import evidence, model, sensors
-from napari_evidence.methods.evidential import strokes, strokes_colours, strokes_fit, strokes_nearness
+from napari_evidence.methods.evidential.strokes import colours, fit, nearness
+from napari_evidence.methods.evidential.strokes import model as strokes
 
 from .inputs import public_case
 from .peers import grabcut_from_strokes
 
 STROKE_SWITCHES = {
     "Default": nullcontext(),
-    "One Gaussian per class": patch.object(strokes_colours, "COMPONENTS", 1),
-    "No smoothing of noise": patch.object(strokes_colours, "QUIET", 1),
-    "No nearness": patch.object(strokes_nearness, "SHARPNESS", 0),
-    "Paths pay for edges only": patch.object(strokes_nearness, "TOLL", 0),
+    "One Gaussian per class": patch.object(colours, "COMPONENTS", 1),
+    "No smoothing of noise": patch.object(colours, "QUIET", 1),
+    "No nearness": patch.object(nearness, "SHARPNESS", 0),
+    "Paths pay for edges only": patch.object(nearness, "TOLL", 0),
     "No fusion of the learnt colours": patch.object(strokes, "ROUNDS", 0),
-    "Never the unseeded appearance": patch.object(strokes_fit, "_explained", lambda *_: None),
+    "Never the unseeded appearance": patch.object(fit, "_explained", lambda *_: None),
     "No corrections": patch.object(strokes, "corrections", lambda *_: None),
-    "Ignoring stranded look-alikes": patch.object(strokes_fit, "MOST_STRANDED", 1),
+    "Ignoring stranded look-alikes": patch.object(fit, "MOST_STRANDED", 1),
 }
 CHANGE_SWITCHES = {
     "Default": nullcontext(),

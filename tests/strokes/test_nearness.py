@@ -7,7 +7,7 @@ from skimage.graph import MCP_Geometric
 
 from napari_evidence.core.sampling import measure_units
 from napari_evidence.core.scene import read_batch
-from napari_evidence.methods.evidential.strokes_nearness import Terrain
+from napari_evidence.methods.evidential.strokes.nearness import Terrain
 
 
 def terrain_of(image, spacing=None):

@@ -59,6 +59,12 @@ def threshold_classes(grey: NDArray, classes: int, counts: Floats | None = None)
     return index
 
 
+def quantiles(values: NDArray, *shares: float) -> list[float]:
+    """Of at most a few thousand of the values, which is as exact as a start needs."""
+    ordered = np.sort(values[:: len(values) // 2**14 | 1])
+    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]
+
+
 def unexplained_share(values: NDArray) -> float:
     """The share of the variance that the best threshold leaves within its two classes: 0.36 for a Gaussian."""
     values = values[:: len(values) // 2**12 | 1].astype(np.float64)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .compiled import ZERO, Floats, kernel
+from .compiled import ZERO, Booleans, Floats, kernel
 from .scene import Region, Triple
 from .tiles import Halo
 
@@ -65,6 +65,12 @@ class Window:
             _filter(target if len(deep) > 1 else plane, down, width, spare)
             _filter(spare, along, 1, target)
         return out
+
+    def mean(self, planes: Floats, usable: Booleans) -> Floats:
+        """The mean over the usable pixels around each one of a tile. The planes must be 0 at the others."""
+        means = self.sum(planes)
+        means /= np.maximum(self.sum(usable.astype(np.float32)), np.float32(1e-6))
+        return means
 
     def smooth(self, planes: Floats) -> Floats:
         """Like `sum`, for arrays without a margin: pixels beyond the edge count as 0."""

@@ -7,8 +7,8 @@ from ..core.storage import read_model
 from .baselines import KMeansModel, MixtureModel
 from .change.model import ChangeModel, PerPairModel
 from .evidential.published import PublishedModel
-from .evidential.robust import RobustModel
-from .evidential.strokes import StrokeModel
+from .evidential.robust.model import RobustModel
+from .evidential.strokes.model import StrokeModel
 from .shape.published import PublishedShapeModel
 from .shape.robust import RobustShapeModel
 

@@ -14,12 +14,12 @@ from ...core.fusion import Fusion, support, weight_of
 from ...core.gaussians import Gaussians, Moments, normalise
 from ...core.maps import Evidence, LocalPass
 from ...core.model import Fitting, ImageModel, PerImageModel, Progress, combined
+from ...core.painted import keep_painted
 from ...core.result import Result
 from ...core.sampling import NothingToSegmentError
 from ...core.scene import Scene
 from ...core.tiles import Tile, TileMap
 from ...core.windows import Window, halo_of
-from ..evidential.strokes_painted import keep_painted
 from .dates import CLASS_IDS, UNCHANGED, read_pair
 from .evidence import Comparison
 from .sensors import SENSORS

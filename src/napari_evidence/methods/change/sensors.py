@@ -25,11 +25,8 @@ RESOLUTION = 1e-3
 
 def local_mean(planes: Floats, tile: Tile, window: Window) -> Floats:
     """The mean over the usable pixels around each one. Changes `planes`."""
-    present = tile.valid.astype(np.float32)
-    planes *= present
-    means = window.sum(planes)
-    means /= np.maximum(window.sum(present), f32(1e-6))
-    return means
+    planes *= tile.valid
+    return window.mean(planes, tile.valid)
 
 
 def densest_quarter(values: NDArray) -> NDArray:

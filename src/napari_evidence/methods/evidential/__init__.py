@@ -5,7 +5,10 @@ from functools import partial
 from ...core.scene import Batch, check_class_prior, painted_ids
 from ...core.steps import Steps
 from ..running import Fit, class_ids_of, run
-from . import published, robust, robust_fit, strokes_fit
+from . import published
+from .robust.fit import fit as fit_unseeded
+from .robust.model import RobustModel
+from .strokes.fit import fit as fit_to_strokes
 
 
 def segment(
@@ -29,9 +32,9 @@ def segment(
         settled = published.PublishedModel.tolerance
     else:
         fit = partial(
-            strokes_fit.fit if painted_ids(batch.scenes) else robust_fit.fit, alpha=alpha, sensitivity=sensitivity
+            fit_to_strokes if painted_ids(batch.scenes) else fit_unseeded, alpha=alpha, sensitivity=sensitivity
         )
-        settled = robust.RobustModel.tolerance
+        settled = RobustModel.tolerance
     return run(
         batch,
         fit,

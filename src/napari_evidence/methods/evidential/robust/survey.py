@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Booleans, Floats
-from ...core.fusion import support
-from ...core.lattice import Lattice
-from ...core.scene import Scene
-from ...core.tiles import Tile, TileMap
-from ...core.units import Units
-from ...core.windows import Window, halo_of
+from ....core.compiled import Booleans, Floats
+from ....core.fusion import support
+from ....core.lattice import Lattice
+from ....core.scene import Scene
+from ....core.tiles import Tile, TileMap
+from ....core.units import Units
+from ....core.windows import Window, halo_of
+from .shading import dominant_trend
 from .signal import Signal
 
 POINTS = 2**16
@@ -55,8 +56,7 @@ class Survey:
 
     @cached_property
     def trend(self) -> Floats:
-        from .shading import dominant_trend
-
+        """The shading's quadratic trend at each point."""
         return dominant_trend(self)
 
 
@@ -104,12 +104,6 @@ def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
 
 def prior_weights(prior: Floats, valid: Floats) -> Floats:
     return support(np.log(np.maximum(prior, np.float32(1e-12), order="C")), PRIOR_CAP, valid)
-
-
-def quantiles(values: NDArray, *shares: float) -> list[float]:
-    """Of at most a few thousand of the values, which is as exact as a start needs."""
-    ordered = np.sort(values[:: len(values) // 2**14 | 1])
-    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]
 
 
 def inside(fields: Sequence[Floats], chosen: Sequence[Booleans]) -> Floats:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
-from ...core.scene import Triple
-from ...core.tiles import Tile
-from ...core.windows import Window
+from ....core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
+from ....core.scene import Triple
+from ....core.tiles import Tile
+from ....core.windows import Window
 
 SPIKE = 6.0
 """A pixel that stands out from all its neighbours by this many deviations of the noise is hot, or dead."""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Doubles, Floats
-from ...core.lattice import Lattice
+from ....core.compiled import Doubles, Floats
+from ....core.lattice import Lattice
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...core.compiled import Floats
-from ...core.starts import unexplained_share
-from ...core.windows import Window
+from ....core.compiled import Floats
+from ....core.starts import quantiles, unexplained_share
+from ....core.windows import Window
 from .shading import Cells, wide_cells
-from .survey import Survey, quantiles
+from .survey import Survey
 
 FAR = 5.5
 """Deviations that Gaussian noise exceeds once in 25 million points."""

@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.compiled import Booleans, Doubles, Floats, rows
-from ...core.sampling import in_memory, mosaic, spread, usable
-from ...core.scene import Scene
-from ...core.starts import unexplained_share
-from ...core.tiles import Tile, read_tile
-from ...core.units import Units
-from ...core.windows import Window, halo_of
+from ....core.compiled import Booleans, Doubles, Floats, rows
+from ....core.sampling import in_memory, mosaic, spread, usable
+from ....core.scene import Scene
+from ....core.starts import quantiles, unexplained_share
+from ....core.tiles import Tile, read_tile
+from ....core.units import Units
+from ....core.windows import Window, halo_of
 from .signal import Clipping, Signal
-from .survey import quantiles
 
 SAMPLE_PIXELS = 2**15
 CLEAR = 18.0
@@ -116,11 +115,8 @@ def _clipping(tiles: list[Tile]) -> tuple[Clipping, list[Booleans]]:
 
 def _smoothed(planes: list[Floats], windows: list[Window], sound: list[Booleans]) -> Floats:
     """(P, N): each tile's planes at its sound pixels, averaged over the sound pixels around them."""
-    parts = []
-    for values, window, good in zip(planes, windows, sound, strict=True):
-        weights = good.astype(np.float32)
-        parts.append(rows(window.sum(values * weights)).compress(good.ravel(), axis=1) / window.sum(weights)[good])
-    return np.concatenate(parts, axis=1)
+    means = (window.mean(values * good, good) for values, window, good in zip(planes, windows, sound, strict=True))
+    return np.concatenate([rows(mean).compress(good.ravel(), 1) for mean, good in zip(means, sound, strict=True)], 1)
 
 
 def _noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:

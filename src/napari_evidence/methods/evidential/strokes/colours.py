@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.compiled import Floats
-from ...core.fusion import support
-from ...core.gaussians import normalise
-from ...core.mixtures import Mixture
-from ...core.sampling import in_memory, mosaic, spread
-from ...core.scene import Scene
-from ...core.starts import painted_values
-from ...core.tiles import Tile, read_tile
-from ...core.units import Units
-from ...core.windows import Window, halo_of
-from .strokes_painted import under_strokes
+from ....core.compiled import Floats
+from ....core.fusion import support
+from ....core.gaussians import normalise
+from ....core.mixtures import Mixture
+from ....core.painted import under_strokes
+from ....core.sampling import in_memory, mosaic, spread
+from ....core.scene import Scene
+from ....core.starts import painted_values
+from ....core.tiles import Tile, read_tile
+from ....core.units import Units
+from ....core.windows import Window, halo_of
 
 COMPONENTS = 5
 PIXELS_PER_CHANNEL = 15
@@ -54,11 +54,7 @@ class Colours:
 
 def smoothed(window: Window, tile: Tile) -> Floats:
     """A tile's values, averaged over the usable pixels in the window."""
-    if not any(window.radius):
-        return tile.values
-    values = window.sum(tile.values)
-    values /= np.maximum(window.sum(tile.valid.astype(np.float32)), np.float32(1e-6))
-    return values
+    return window.mean(tile.values, tile.valid) if any(window.radius) else tile.values
 
 
 def _smoothing_for(scene: Scene, units: Units) -> float:

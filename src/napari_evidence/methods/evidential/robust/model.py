@@ -9,20 +9,20 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import ONE, Doubles, Floats, f32, kernel, rows
-from ...core.fusion import Fusion, support, weight_of
-from ...core.inputs import Array
-from ...core.maps import Evidence, LocalPass
-from ...core.model import Fitting, ImageModel
-from ...core.padding import blank_value, is_content, without_padding
-from ...core.scene import Scene
-from ...core.tiles import Halo, Tile, TileMap
-from ...core.units import Units
-from ...core.windows import Window, halo_of
+from ....core.compiled import ONE, Doubles, Floats, f32, kernel, rows
+from ....core.fusion import Fusion, support, weight_of
+from ....core.inputs import Array
+from ....core.maps import Evidence, LocalPass
+from ....core.model import Fitting, ImageModel
+from ....core.padding import blank_value, is_content, without_padding
+from ....core.painted import keep_painted
+from ....core.scene import Scene
+from ....core.tiles import Halo, Tile, TileMap
+from ....core.units import Units
+from ....core.windows import Window, halo_of
 from .appearance import Context
 from .many_classes import ManyClasses
 from .signal import Signal, project
-from .strokes_painted import keep_painted
 from .survey import prior_weights, survey
 from .two_classes import TwoClasses
 
@@ -137,7 +137,7 @@ class RobustModel(ImageModel):
         ]
 
     def refit(self, scenes: Sequence[Scene]) -> Fitting:
-        from .robust_fit import fit
+        from .fit import fit
 
         return fit(scenes, self.class_ids, alpha=self.alpha, sensitivity=self.sensitivity, like=self)
 

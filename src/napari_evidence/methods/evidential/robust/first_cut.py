@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.compiled import Floats, f32
-from ...core.starts import otsu_thresholds
-from .survey import Survey, inside, quantiles
+from ....core.compiled import Floats, f32
+from ....core.starts import otsu_thresholds, quantiles
+from .survey import Survey, inside
 
 KNEE = 10
 """Heights are compressed beyond this many typical deviations, so that very bright objects do not hide the rest."""

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import functools
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from ...core.compiled import Doubles, Floats, kernel
-from ...core.lattice import Lattice
-from ...core.scene import Triple
-from ...core.windows import Window
-from .survey import Survey, quantiles
+from ....core.compiled import Doubles, Floats, kernel
+from ....core.lattice import Lattice
+from ....core.scene import Triple
+from ....core.starts import quantiles
+from ....core.windows import Window
+
+if TYPE_CHECKING:
+    from .survey import Survey
 
 
 class Cells:

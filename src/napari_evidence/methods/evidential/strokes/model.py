@@ -8,20 +8,20 @@ from functools import partial
 
 import numpy as np
 
-from ...core.compiled import Floats, f32
-from ...core.fusion import Fusion, weight_of
-from ...core.maps import Evidence, LocalPass
-from ...core.model import Fitting, ImageModel, Progress
-from ...core.sampling import measure_units
-from ...core.scene import Scene
-from ...core.tiles import Tile
-from ...core.units import Units
-from ...core.windows import Window, halo_of
-from .robust import NEIGHBOURS, TEMPER, RobustModel
-from .strokes_colours import Colours, smoothed
-from .strokes_nearness import Terrain, corrections, nearness
-from .strokes_painted import classes_under_strokes, keep_painted
-from .survey import prior_weights
+from ....core.compiled import Floats, f32
+from ....core.fusion import Fusion, weight_of
+from ....core.maps import Evidence, LocalPass
+from ....core.model import Fitting, ImageModel, Progress
+from ....core.painted import classes_under_strokes, keep_painted
+from ....core.sampling import measure_units
+from ....core.scene import Scene
+from ....core.tiles import Tile
+from ....core.units import Units
+from ....core.windows import Window, halo_of
+from ..robust.model import NEIGHBOURS, TEMPER, RobustModel
+from ..robust.survey import prior_weights
+from .colours import Colours, smoothed
+from .nearness import Terrain, corrections, nearness
 
 REACH = 1.5
 ROUNDS = 3

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.compiled import Doubles, Floats
-from ...core.gaussians import Gaussians, Moments, memberships, winners
-from ...core.mixtures import Mixture
-from ...core.starts import BINS, otsu_thresholds
+from ....core.compiled import Doubles, Floats
+from ....core.gaussians import Gaussians, Moments, memberships, winners
+from ....core.mixtures import Mixture
+from ....core.starts import BINS, otsu_thresholds
 from .appearance import Arrange, Context, Estimate, Estimates
 from .shading import quadratics, wide_cells
 from .survey import Survey

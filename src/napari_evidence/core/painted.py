@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Floats
-from ...core.gaussians import winners
-from ...core.maps import LocalPass
-from ...core.scene import Scene, loaded
-from ...core.threads import parallel_map
-from ...core.tiles import Halo, Tile, read_tile
-from ...core.units import Units
+from .compiled import Floats
+from .gaussians import winners
+from .maps import LocalPass
+from .scene import Scene, loaded
+from .threads import parallel_map
+from .tiles import Halo, Tile, read_tile
+from .units import Units
 
 CERTAIN = 60.0
 """A weight of evidence that leaves no mass on anything else."""

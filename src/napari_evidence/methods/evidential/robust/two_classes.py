@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.compiled import Booleans, Doubles, Floats, f32
+from ....core.compiled import Booleans, Doubles, Floats, f32
+from ....core.starts import quantiles
 from .appearance import Arrange, Context, Estimate, Estimates
 from .first_cut import first_cut
 from .shading import Cells
-from .survey import Survey, inside, mean_chord, quantiles
+from .survey import Survey, inside, mean_chord
 
 GROUND_WINDOW, OBJECT_WINDOW = 2.5, 0.7
 """The widths over which the local means are taken, in object sizes."""

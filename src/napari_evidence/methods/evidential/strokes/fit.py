@@ -14,18 +14,18 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.gaussians import winners
-from ...core.model import Fitting, ImageModel, Progress, guess_background
-from ...core.sampling import measure_units, spread
-from ...core.scene import Scene
-from ...core.tiles import TileMap
-from . import robust_fit
-from .robust import RobustModel
-from .strokes import StrokeModel
-from .strokes_colours import Colours, Palette
-from .strokes_nearness import Terrain, connected, in_corrections, nearness
-from .strokes_painted import classes_under_strokes
-from .two_classes import TwoClasses
+from ....core.gaussians import winners
+from ....core.model import Fitting, ImageModel, Progress, guess_background
+from ....core.painted import classes_under_strokes
+from ....core.sampling import measure_units, spread
+from ....core.scene import Scene
+from ....core.tiles import TileMap
+from ..robust.fit import fit as fit_unseeded
+from ..robust.model import RobustModel
+from ..robust.two_classes import TwoClasses
+from .colours import Colours, Palette
+from .model import StrokeModel
+from .nearness import Terrain, connected, in_corrections, nearness
 
 ALPHA = 0.75
 TRIAL_IMAGES = 8
@@ -57,7 +57,7 @@ def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | N
 
     # The unseeded default learns from every pixel and follows shading, so it is better wherever it fits the strokes.
     if many_objects or _is_grey(terrains[0]) or _told_by_means(terrains[0]):
-        history = _until_settled(robust_fit.fit(scenes, class_ids, alpha=alpha, sensitivity=0.0))
+        history = _until_settled(fit_unseeded(scenes, class_ids, alpha=alpha, sensitivity=0.0))
         owners = _explained(history[-1].model(), painted, terrains, confusion, many_objects)
         if owners is not None:
             for step in history:

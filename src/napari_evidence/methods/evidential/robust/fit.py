@@ -9,17 +9,17 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Doubles
-from ...core.model import Fitting, Progress, guess_background
-from ...core.sampling import measure_units, spread
-from ...core.scene import Scene, painted_ids
-from ...core.starts import painted_values, training_moments
-from ...core.units import Units
+from ....core.compiled import Doubles
+from ....core.model import Fitting, Progress, guess_background
+from ....core.sampling import measure_units, spread
+from ....core.scene import Scene, painted_ids
+from ....core.starts import painted_values, training_moments
+from ....core.units import Units
 from . import many_classes, two_classes
 from .appearance import Estimate, Estimates
 from .emptiness import has_structure
+from .model import CAP, NEIGHBOURS, RobustModel
 from .noise import measure_signal
-from .robust import CAP, NEIGHBOURS, RobustModel
 from .signal import Signal, project
 from .survey import Survey, mean_chord, survey
 from .two_classes import TwoClasses

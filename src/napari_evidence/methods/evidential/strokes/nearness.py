@@ -9,15 +9,15 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import HALF, Booleans, Floats, f32, kernel, rows
-from ...core.fusion import support
-from ...core.gaussians import normalise
-from ...core.lattice import Lattice
-from ...core.scene import Scene
-from ...core.tiles import TileMap, read_tile
-from ...core.units import Units
-from ...core.windows import Window, halo_of
-from .strokes_colours import smoothed
+from ....core.compiled import HALF, Booleans, Floats, f32, kernel, rows
+from ....core.fusion import support
+from ....core.gaussians import normalise
+from ....core.lattice import Lattice
+from ....core.scene import Scene
+from ....core.tiles import TileMap, read_tile
+from ....core.units import Units
+from ....core.windows import Window, halo_of
+from .colours import smoothed
 
 POINTS = 2**14
 BLUR = 0.7

@@ -1,0 +1,1 @@
+"""The default with seeds: the colours of the strokes, and nearness to them."""
