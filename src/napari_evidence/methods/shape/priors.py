@@ -56,4 +56,4 @@ def from_strokes(scenes: Sequence[Scene], grid: Triple) -> Floats | None:
         return dome(grid) * away.clip(0, 1).astype(np.float32)
     background[...] |= ~np.pad(np.ones([n - 2 * (n > 2) for n in grid], bool), [(int(n > 2),) for n in grid])
     to_background, to_foreground = (ndimage.distance_transform_edt(~marks) + 0.1 for marks in painted.values())
-    return np.square(to_background / (to_background + to_foreground)).astype(np.float32)
+    return (to_background / (to_background + to_foreground)).astype(np.float32)
