@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import options
+from .batches import Batch, check_class_prior, read_batch
 from .inputs import MAX_CLASS_ID
 from .maps import LocalPass, Segmented
 from .padding import without_padding
 from .result import Result
 from .sampling import some_pixels
-from .scene import Batch, Scene, check_class_prior, painted_ids, read_batch
+from .scene import Scene, painted_ids
 from .steps import Iteration
 from .threads import parallel_map
 

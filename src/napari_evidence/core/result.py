@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from .steps import Iteration
 
 if TYPE_CHECKING:
+    from .batches import Batch
     from .maps import Segmented
     from .model import Model
-    from .scene import Batch
 
 
 class Result:

@@ -106,9 +106,9 @@ def _convert(
                 for x in range(width):
                     value = np.float64(raw[x])
                     usable[x] &= abs(value) < np.inf
-                    value = (value - shift) * factor
-                    value = value if value < LIMIT else LIMIT
-                    out[x] = value if value > -LIMIT else -LIMIT
+                    scaled = (value - shift) * factor
+                    capped = scaled if scaled < LIMIT else LIMIT
+                    out[x] = capped if capped > -LIMIT else -LIMIT
     everywhere = valid.reshape(-1)
     for c in range(len(image)):
         plane = values[c].reshape(-1)

@@ -9,12 +9,13 @@ from functools import partial
 import numpy as np
 
 from ..core import pixels
+from ..core.batches import Batch
 from ..core.compiled import Doubles
 from ..core.gaussians import Gaussians, Moments, memberships, normalise, winners
 from ..core.maps import LocalPass, Posteriors
 from ..core.model import Fitting, ImageModel, Progress, guess_background
 from ..core.sampling import in_memory, measure_units
-from ..core.scene import Batch, Scene, painted_ids
+from ..core.scene import Scene, painted_ids
 from ..core.seeds import border_and_centre_at
 from ..core.steps import Steps
 from ..core.threads import parallel_map

@@ -4,11 +4,12 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ..core.batches import Batch
 from ..core.model import Fitting, ImageModel, combined
 from ..core.padding import without_padding
 from ..core.result import Result
 from ..core.sampling import NothingToSegmentError
-from ..core.scene import Batch, Scene, painted_ids
+from ..core.scene import Scene, painted_ids
 from ..core.steps import Iteration, Step, Steps
 
 Fit = Callable[[Sequence[Scene], tuple[int, ...]], Fitting]

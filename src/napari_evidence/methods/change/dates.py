@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.batches import Batch, read_batch
 from ...core.sampling import NothingToSegmentError, sample_parts, some_values, usable
-from ...core.scene import Batch, Scene, loaded, painted_ids, read_batch
+from ...core.scene import Scene, loaded, painted_ids
 
 UNCHANGED, CHANGED = CLASS_IDS = (1, 2)
 SAMPLE_PIXELS = 2**19

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from ...core.scene import Batch, check_class_prior, painted_ids
+from ...core.batches import Batch, check_class_prior
+from ...core.scene import painted_ids
 from ...core.steps import Steps
 from ..running import Fit, class_ids_of, run
 from . import published

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ...core.batches import Batch
 from ...core.compiled import Doubles, Floats
 from ...core.maps import LocalPass, Segmented
 from ...core.model import Model
 from ...core.result import Result
-from ...core.scene import Batch, Scene
+from ...core.scene import Scene
 from ...core.steps import Iteration, Step, Steps
 from ...core.threads import parallel_map
 from .poses import box_of, resized

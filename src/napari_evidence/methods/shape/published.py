@@ -12,12 +12,13 @@ from itertools import islice
 
 import numpy as np
 
+from ...core.batches import Batch
 from ...core.compiled import Floats
 from ...core.gaussians import Gaussians, Moments, memberships
 from ...core.maps import LocalPass, Posteriors
 from ...core.pixels import trained
 from ...core.sampling import NothingToSegmentError
-from ...core.scene import Batch, Scene
+from ...core.scene import Scene
 from ...core.seeds import border_and_centre_at
 from ...core.steps import Iteration
 from ...core.tiles import Halo, Tile

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from ...core.batches import Batch
 from ...core.compiled import Floats
 from ...core.lattice import Lattice
 from ...core.sampling import NothingToSegmentError, spread
-from ...core.scene import Batch, Scene
+from ...core.scene import Scene
 from ...core.steps import Iteration
 from ...core.threads import parallel_map
 from . import priors
@@ -89,13 +91,13 @@ def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> I
         return member.vote(coarse)
 
     yield ballot.count(parallel_map(opening, members)), ballot.prior
-    yield from ballot.iterate(COARSE_ITERATIONS, tolerance, SEARCHES)
+    yield from itertools.islice(ballot.iterate(tolerance, SEARCHES), COARSE_ITERATIONS)
     parallel_map(Member.refine, members)
     blank = parallel_map(lambda member: member.is_blank(ballot.prior), members)
     ballot = Ballot(
         [member for member, out in zip(members, blank, strict=True) if not out], resized(ballot.prior, fine)
     )
-    yield from ballot.iterate(FINE_ITERATIONS, tolerance)
+    yield from ballot.iterate(tolerance)
 
 
 class Ballot:
@@ -107,8 +109,8 @@ class Ballot:
         self._total = self._start = Vote(START_VOTES * start, np.full_like(start, START_VOTES))
         self._votes = [Vote(*[np.zeros_like(start)] * 2)] * len(members)
 
-    def iterate(self, iterations: int, tolerance: float, searches: int = 0) -> Iterator[tuple[float, Floats]]:
-        for count in range(iterations):
+    def iterate(self, tolerance: float, searches: int = 0) -> Iterator[tuple[float, Floats]]:
+        for count in itertools.count():
             step = partial(self._step, Aligner.to(self.prior, ALIGNING_BLUR, count < searches))
             change = self.count(parallel_map(step, range(len(self._members))))
             yield change, self.prior

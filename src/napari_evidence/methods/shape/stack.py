@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...core import inputs
+from ...core.batches import Batch, read_batch
 from ...core.compiled import Floats
 from ...core.lattice import Lattice
 from ...core.sampling import NothingToSegmentError, measure_units
-from ...core.scene import Batch, Scene, loaded, painted_ids, read_batch
+from ...core.scene import Scene, loaded, painted_ids
 from ...core.units import Units
 
 BACKGROUND, FOREGROUND = CLASS_IDS = (1, 2)

@@ -118,5 +118,5 @@ def mean_chord(surveys: Sequence[Survey], members: Sequence[Booleans]) -> float:
         for axis, size in enumerate(one.sizes):
             if member.shape[axis] > 1:
                 points += 2 * np.count_nonzero(member)
-                crossings += max(np.count_nonzero(np.diff(member, axis=axis)), 1) / size
+                crossings += max(int(np.count_nonzero(np.diff(member, axis=axis))), 1) / size
     return float(points / crossings) if points else 1.0
