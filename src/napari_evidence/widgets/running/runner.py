@@ -72,7 +72,9 @@ class Runner:
         self._timer = QTimer(parent)
         self._timer.setInterval(_POLL_MILLISECONDS)
         self._timer.timeout.connect(self._deliver)
-        parent.destroyed.connect(partial(_cancel, weakref.ref(self)))
+        cancel = partial(_cancel, weakref.ref(self))
+        parent.destroyed.connect(cancel)
+        weakref.finalize(self, cancel)  # Holds the slot, which the collector would empty before Qt calls it.
 
     @property
     def busy(self) -> bool:
