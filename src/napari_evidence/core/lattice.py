@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,15 @@ from .compiled import Floats, kernel
 from .scene import Region, Scene, Triple
 
 
+@lru_cache(maxsize=32)
 def spread(count: int, wanted: int) -> NDArray[np.intp]:
     """Up to `wanted` of `count` indices in order, one from each stretch, jittered so as not to echo a pattern."""
-    if count <= wanted:
-        return np.arange(count)
-    edges = np.arange(wanted + 1) * count // wanted
-    return edges[:-1] + (np.arange(wanted) * 0.6180339887 % 1 * np.diff(edges)).astype(np.intp)
+    picks = np.arange(min(count, wanted))
+    if count > wanted:
+        edges = np.arange(wanted + 1) * count // wanted
+        picks = edges[:-1] + (picks * 0.6180339887 % 1 * np.diff(edges)).astype(np.intp)
+    picks.flags.writeable = False
+    return picks
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .gaussians import normalise, winners
 from .inputs import Array, is_lazy
 from .scene import Region, Scene
 from .threads import parallel_map
-from .tiles import Halo, Tile, TileMap, split
+from .tiles import Halo, Tile, TileMap, read_tile, split
 from .units import Units
 
 PER_CLASS = ("probability", "mass", "belief", "plausibility")
@@ -108,6 +108,8 @@ class LocalPass:
     reading: Posteriors
     extra_maps: dict[str, Callable[[], Array]] | None = None
     notes: tuple[str, ...] = ()
+    by_value: bool = False
+    """Whether the scores depend on nothing but the pixel's value."""
 
 
 class Segmented:
@@ -120,11 +122,29 @@ class Segmented:
         if scene.lazy:
             self.labels = _pointwise(partial(labels_of, self.ids), self.scores(), None, self.ids.dtype)
             return
+        if (
+            local.by_value
+            and scene.channels == 1
+            and scene.image.dtype.itemsize <= 2
+            and scene.size > 4 * 256**scene.image.dtype.itemsize
+        ):
+            self.labels = self._looked_up()
+            return
         if scene.size * local.reading.planes <= KEEP_SCORES_UP_TO:
             self._scores = np.empty((local.reading.planes, *scene.grid), np.float32)
             if scene.mask is not None:
                 self._scores[0] = np.nan
         self.labels = TileMap(self._label_tile, local.units, local.halo, 1, self.ids.dtype, masked=0).over(scene)[0]
+
+    def _looked_up(self) -> NDArray:
+        """An image with many more pixels than its type has values is labelled through a table."""
+        scene, codes = self._scene, np.dtype(f"u{self._scene.image.dtype.itemsize}")
+        every_value = np.arange(256**codes.itemsize, dtype=codes).view(scene.image.dtype).reshape(1, 1, 1, -1)
+        table = self._label_tile(read_tile(Scene(every_value, every_value.shape[-1:]), self._local.units)).ravel()
+        labels = np.empty(scene.grid, self.ids.dtype)
+        parts = (np.array_split(array.reshape(-1), 8) for array in (scene.image.view(codes), labels))
+        parallel_map(lambda part: _look_up(table, *part), zip(*parts, strict=True))
+        return labels if scene.mask is None else labels * scene.mask
 
     def _label_tile(self, tile: Tile) -> NDArray:
         scores = _marked(self._local.scores, tile)
@@ -161,6 +181,12 @@ def _marked(scores: Callable[[Tile], Floats], tile: Tile) -> Floats:
     planes = np.ascontiguousarray(scores(tile))
     _mark_left_out(tile.valid.reshape(-1), planes[0].reshape(-1))
     return planes
+
+
+@kernel
+def _look_up(table: NDArray, codes: NDArray, out: NDArray) -> None:
+    for n in range(len(codes)):
+        out[n] = table[codes[n]]
 
 
 @kernel

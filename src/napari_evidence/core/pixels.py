@@ -32,7 +32,7 @@ class Chunk:
 def read_chunks(scenes: Sequence[Scene], units: Units) -> list[Chunk]:
     """Grey 8- and 16-bit images shrink to their histogram, which gives the same fit."""
     scenes = in_memory(scenes)
-    parts = [(scene, region) for scene in scenes for region in split(whole(scene), pixels=2**16)]
+    parts = [(scene, region) for scene in scenes for region in split(whole(scene), pixels=2**17)]
     dtypes = {scene.image.dtype for scene in scenes}
     dtype = dtypes.pop()
     if dtypes or units.channels > 1 or dtype.itemsize > 2:
@@ -60,7 +60,7 @@ def _read_chunk(scene: Scene, region: Region, units: Units) -> Chunk:
 def threshold_start(chunks: Sequence[Chunk], units: Units, classes: int) -> tuple[Gaussians, Doubles]:
     """The Gaussians of the training sets that thresholds give, and the share of the pixels in each."""
     each = THRESHOLD_PIXELS // len(chunks) + 1
-    values = np.concatenate([chunk.values[:, spread(chunk.values.shape[1], each)] for chunk in chunks], axis=1)
+    values = np.concatenate([chunk.values.take(spread(chunk.values.shape[1], each), 1) for chunk in chunks], axis=1)
     values, counts = np.ascontiguousarray(values), chunks[0].counts
     grey = values[0]
     if units.channels > 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from .steps import Iteration
@@ -79,19 +79,31 @@ class Result:
         class is at least 0.95, and `size_upper` those whose plausibility exceeds 0.05; without masses, probability
         stands for both. `mean` and `spread` (the standard deviation) have one value per channel.
         """
-        return self.summary_task().compute() if self._batch.scenes[0].lazy else self._summary(lambda call: call)
+        parts = self._measured()
+        if self._batch.scenes[0].lazy:
+            import dask
+
+            # With one last task that needs every block, Dask would hold most of the image in memory.
+            parts = dask.compute(*parts)
+        return self._summarised(parts)
 
     def summary_task(self) -> Any:
         """`summary` as a `dask.delayed`. Computed together with lazy labels, it shares their pass over the image."""
         import dask
 
-        return self._summary(dask.delayed)
+        return dask.delayed(self._summarised)(self._measured())
 
-    def _summary(self, defer: Callable[..., Any]) -> Any:
-        from .summary import measure, summarise
+    def _measured(self) -> list[Any]:
+        from .summary import measure
 
-        parts = [measure(scene, item) for scene, item in zip(self._batch.scenes, self._items, strict=True)]
-        return defer(summarise)(parts, self._batch.scenes[0].spacing, self.class_ids, self._batch.axis is not None)
+        return [measure(scene, item) for scene, item in zip(self._batch.scenes, self._items, strict=True)]
+
+    @property
+    def _summarised(self) -> Callable[[Any], list[dict[str, Any]]]:
+        from .summary import summarise
+
+        spacing, batched = self._batch.scenes[0].spacing, self._batch.axis is not None
+        return partial(summarise, spacing=spacing, class_ids=self.class_ids, batched=batched)
 
 
 def _absent_classes(item: Segmented) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numba
+import numpy as np
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -18,6 +19,8 @@ _this_thread = threading.local()
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
+    # Freeing one large block teaches glibc to keep the memory of tiles, instead of faulting it in again for each.
+    np.empty(2**25 - 2**16, np.uint8)
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     return ThreadPoolExecutor(threads, "evidence", lambda: setattr(_this_thread, "pooled", True))
 

@@ -19,8 +19,8 @@ from .scene import Region, Scene, Triple
 from .threads import parallel_map
 from .units import LIMIT, Units
 
-TILE_PIXELS = 2**17
-"""About what the second-level cache holds of two float planes."""
+TILE_PIXELS = 2**18
+"""Smaller tiles would fit the cache better, but lose more to their halos and to handing over the GIL."""
 
 
 @dataclass(frozen=True)

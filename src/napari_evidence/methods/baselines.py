@@ -11,9 +11,10 @@ import numpy as np
 from ..core import pixels
 from ..core.batches import Batch
 from ..core.compiled import Doubles
-from ..core.gaussians import Gaussians, Moments, memberships, normalise, winners
+from ..core.gaussians import VARIANCE_FLOOR, Gaussians, Moments, memberships, normalise
 from ..core.maps import LocalPass, Posteriors
 from ..core.model import Fitting, ImageModel, Progress, guess_background
+from ..core.nearest import sum_by_winner
 from ..core.sampling import in_memory, measure_units
 from ..core.scene import Scene, painted_ids
 from ..core.seeds import border_and_centre_at
@@ -62,6 +63,7 @@ class MixtureModel(GaussianModel):
             self.units,
             Halo(),
             Posteriors(len(self.class_ids)),
+            by_value=True,
         )
 
     def refit(self, scenes: Sequence[Scene]) -> Fitting:
@@ -107,19 +109,25 @@ class KMeansModel(MixtureModel):
         def round_gaussians(means: Doubles, variance: float) -> Gaussians:
             return Gaussians(means, np.tile(np.diag(variance / metric), (classes, 1, 1)))
 
-        def assign(chunk: pixels.Chunk) -> Moments:
-            nearest = winners(gaussians.log_density(chunk.values))
-            return Moments.of(chunk.values, memberships(nearest, classes, chunk.counts), gaussians.means)
+        def assign(chunk: pixels.Chunk) -> Doubles:
+            # The squared distance, less the part that is the same for every centre.
+            return sum_by_winner(chunk.values, chunk.counts, means * metric, -(means**2 @ metric) / 2)
 
-        gaussians = round_gaussians(gaussians.means, 0.01)
+        def squares(chunk: pixels.Chunk) -> Moments:
+            return Moments.of(
+                chunk.values, np.ones_like(chunk.values[:1]) if chunk.counts is None else chunk.counts[None]
+            )
+
+        mean_squares = np.diag(Moments.total(parallel_map(squares, chunks)).covariances(about_centres=True)[0])
+        means = np.array(gaussians.means, order="C")
         while True:
-            moments, previous = Moments.total(parallel_map(assign, chunks)), gaussians
-            shares = _shares(moments.counts)
-            variance = np.einsum("k,kii,i->", shares, moments.gaussians().covariances, metric) / metric.sum()
-            gaussians = round_gaussians(moments.means, variance)
+            sums, previous = np.sum(parallel_map(assign, chunks), axis=0), means
+            counts, shares = sums[:, -1:], _shares(sums[:, -1])
+            means = np.where(counts > 0, sums[:, :-1] / np.maximum(counts, 1), previous)
+            variance = max((mean_squares - shares @ means**2) @ metric / metric.sum(), VARIANCE_FLOOR)
             yield Progress(
-                np.abs(gaussians.means - previous.means).max(),
-                partial(build, units, gaussians, np.full(classes, 1 / classes), shares),
+                np.abs(means - previous).max(),
+                partial(build, units, round_gaussians(means, variance), np.full(classes, 1 / classes), shares),
             )
 
 

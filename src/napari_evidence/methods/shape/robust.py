@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ COARSE_ITERATIONS, FINE_ITERATIONS = 12, 3
 SEARCHES = 3
 """The first iterations, in which every shift is tried."""
 ALIGNING_BLUR = 2.0
-CATCHING_BLURS = (6, 5, 4, 3, 2, 2, 1, 1, 0, 0, 0, 0)
+CATCHING_BLURS = (6, 5, 4, 3, 2, 1, 0, 0)
 """A learned shape starts blurred by this many coarse pixels and sharpens, so that it catches objects in other poses."""
 START_VOTES = 0.1
 """The start counts as this many images, so that a lone image has a prior."""
@@ -53,18 +54,28 @@ class RobustShapeModel(ShapeModel):
         ]
         odds, aligner = priors.log_odds(self.prior), Aligner.to(self.prior, ALIGNING_BLUR)
 
-        def fitted(member: Member) -> Found:
+        def placed(member: Member) -> Member:
             member.start(rough)
             for guide in guides:
                 member.step(*guide)
+            return member
+
+        def outlined(member: Member) -> Found:
             member.refine()
             for _ in range(FINE_ITERATIONS - 1):  # the local pass is the last
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
 
         return [
-            found for group in groups(scenes) for found in parallel_map(fitted, Member.read([scenes[i] for i in group]))
+            found
+            for group in groups(scenes)
+            for found in parallel_map(outlined, _in_turn(placed, Member.read([scenes[i] for i in group])))
         ]
+
+
+def _in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Coarse steps are mostly Python: threads would spend longer on handing over the GIL than they save."""
+    return [function(item) for item in items]
 
 
 def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: float) -> Fitting:
@@ -90,14 +101,14 @@ def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> I
         member.stand_out(given)
         return member.vote(coarse)
 
-    yield ballot.count(parallel_map(opening, members)), ballot.prior
-    yield from itertools.islice(ballot.iterate(tolerance, SEARCHES), COARSE_ITERATIONS)
+    yield ballot.count(_in_turn(opening, members)), ballot.prior
+    yield from itertools.islice(ballot.iterate(_in_turn, 4 * tolerance, SEARCHES), COARSE_ITERATIONS)
     parallel_map(Member.refine, members)
     blank = parallel_map(lambda member: member.is_blank(ballot.prior), members)
     ballot = Ballot(
         [member for member, out in zip(members, blank, strict=True) if not out], resized(ballot.prior, fine)
     )
-    yield from ballot.iterate(tolerance)
+    yield from ballot.iterate(parallel_map, tolerance)
 
 
 class Ballot:
@@ -109,10 +120,12 @@ class Ballot:
         self._total = self._start = Vote(START_VOTES * start, np.full_like(start, START_VOTES))
         self._votes = [Vote(*[np.zeros_like(start)] * 2)] * len(members)
 
-    def iterate(self, tolerance: float, searches: int = 0) -> Iterator[tuple[float, Floats]]:
+    def iterate(
+        self, for_each: Callable[..., list[Vote]], tolerance: float, searches: int = 0
+    ) -> Iterator[tuple[float, Floats]]:
         for count in itertools.count():
             step = partial(self._step, Aligner.to(self.prior, ALIGNING_BLUR, count < searches))
-            change = self.count(parallel_map(step, range(len(self._members))))
+            change = self.count(for_each(step, range(len(self._members))))
             yield change, self.prior
             if change < tolerance:
                 return

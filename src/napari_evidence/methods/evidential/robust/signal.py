@@ -44,19 +44,36 @@ class Clipping:
         A clipped pixel among more of its kind than chance explains is no impulse: it belongs to a saturated object.
         """
         kinds, window = np.zeros(tile.valid.shape, np.uint8), self.window(grid)
-        neighbours = math.prod(2 * radius + 1 for radius in window.radius) - 1
-        for end, channel in zip(*np.nonzero(self.rates), strict=True):
-            rate = self.rates[end, channel]
-            clipped = ((tile.values[channel] == f32(self.values[end, channel])) & tile.valid).astype(np.float32)
-            by_chance = min(1.5 + neighbours * rate + 6 * np.sqrt(neighbours * rate * (1 - rate)), 0.78 * neighbours)
-            _mark(clipped.ravel(), window.sum(clipped).ravel(), f32(1 + by_chance), np.uint8(1 + end), kinds.ravel())
+        neighbours, rates = math.prod(2 * radius + 1 for radius in window.radius) - 1, self.rates
+        by_chance = np.minimum(
+            1.5 + neighbours * rates + 6 * np.sqrt(neighbours * rates * (1 - rates)), 0.78 * neighbours
+        )
+        for channel in np.flatnonzero(rates.any(axis=0)):
+            ends = np.where(rates[:, channel] > 0, self.values[:, channel], np.inf).astype(np.float32)
+            clipped = np.empty(tile.valid.shape, np.float32)
+            _tag(tile.values[channel].ravel(), tile.valid.ravel(), ends[0], ends[1], clipped.ravel())
+            most = (1 + by_chance[:, channel]).astype(np.float32)
+            _mark(clipped.ravel(), window.sum(clipped).ravel(), most[0], most[1], kinds.ravel())
         return kinds
 
 
+_SALT = f32(64)
+"""Pepper counts 1 and salt this much, more than any window holds, so that one sum counts both."""
+
+
 @kernel
-def _mark(clipped: Floats, around: Floats, most: np.float32, kind: np.uint8, kinds: NDArray[np.uint8]) -> None:
+def _tag(values: Floats, valid: Booleans, low: np.float32, high: np.float32, out: Floats) -> None:
+    for n in range(len(out)):
+        out[n] = f32(valid[n]) * (f32(values[n] == low) + _SALT * f32(values[n] == high))
+
+
+@kernel
+def _mark(tags: Floats, sums: Floats, most_pepper: np.float32, most_salt: np.float32, kinds: NDArray[np.uint8]) -> None:
     for n in range(len(kinds)):
-        kinds[n] = kind if (clipped[n] > ZERO) & (around[n] <= most) else kinds[n]
+        salt = np.floor(sums[n] / _SALT)
+        is_pepper = (tags[n] == ONE) & (sums[n] - _SALT * salt <= most_pepper)
+        is_salt = (tags[n] == _SALT) & (salt <= most_salt)
+        kinds[n] = np.uint8(2) if is_salt else np.uint8(1) if is_pepper else kinds[n]
 
 
 class Reading(NamedTuple):
