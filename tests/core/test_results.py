@@ -145,3 +145,19 @@ print(ne.evidential_em.options and "numba" in sys.modules)
 print(sorted({"napari", "magicgui", "qtpy", "PyQt6", "PySide6", "matplotlib"} & set(sys.modules)))
 """
     assert run_python(code).split() == ["False", "[]"]
+
+
+def test_the_callers_blas_threads_are_left_as_they_were():
+    import threadpoolctl
+
+    import napari_evidence as ne
+
+    def threads():
+        return [library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"]
+
+    image = np.random.default_rng(0).normal(5 * np.tri(40))
+    ne.evidential_em(image)  # loads every library that the run will use
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = threads()
+        between_steps = [threads() for _ in ne.evidential_em.steps(image)]
+        assert before == threads() == between_steps[0]

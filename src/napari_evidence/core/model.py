@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from . import options
 from .batches import Batch, check_class_prior, read_batch
+from .blas import one_blas_thread
 from .inputs import MAX_CLASS_ID
 from .maps import LocalPass, Segmented
 from .padding import without_padding
@@ -145,6 +146,7 @@ class ImageModel(Model):
     def segment(self, scene: Scene) -> Segmented:
         return Segmented(scene, self.local_pass(scene), self.class_ids)
 
+    @one_blas_thread()
     def result(self, batch: Batch, history: Sequence[Iteration] = (), converged: bool = True) -> Result:
         pairs = list(zip(self.for_each(batch), batch.scenes, strict=True))
         return Result(batch, parallel_map(lambda pair: pair[0].segment(pair[1]), pairs), self, history, converged)

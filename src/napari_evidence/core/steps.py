@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
+from .blas import one_blas_thread
 from .options import check_options, declared_options
 
 if TYPE_CHECKING:
@@ -55,6 +57,18 @@ def drain(generator: Generator[Any, None, Returned]) -> Returned:
             return end.value
 
 
+def _stepped(steps: Steps) -> Steps:
+    """The same steps. Between them the caller's own BLAS has its threads back."""
+    with closing(steps):
+        while True:
+            try:
+                with one_blas_thread():
+                    step = next(steps)
+            except StopIteration as end:
+                return end.value
+            yield step
+
+
 class Method(Generic[Arguments]):
     """A public method. Call it for the result, or ask for its `steps`; to cancel, stop asking."""
 
@@ -69,7 +83,7 @@ class Method(Generic[Arguments]):
     def steps(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Steps:
         """Yield each iteration, and return the result."""
         check_options(self._generate, kwargs)
-        return self._generate(*args, **kwargs)
+        return _stepped(self._generate(*args, **kwargs))
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         return drain(self.steps(*args, **kwargs))
