@@ -161,3 +161,18 @@ def test_the_callers_blas_threads_are_left_as_they_were():
         before = threads()
         between_steps = [threads() for _ in ne.evidential_em.steps(image)]
         assert before == threads() == between_steps[0]
+
+
+def test_a_summary_taken_while_labelling_is_the_same(monkeypatch):
+    import napari_evidence as ne
+    from napari_evidence.core import maps, summary
+
+    image, mask = np.random.default_rng(0).normal(5 * np.tri(600)), np.tri(600, k=300, dtype=bool)
+    afterwards = ne.evidential_em(image, mask=mask).summary()
+    monkeypatch.setattr(maps, "KEEP_SCORES_UP_TO", 0)
+    with summary.measuring_on_the_way():
+        result = ne.evidential_em(image, mask=mask)
+    monkeypatch.delattr(maps.Segmented, "scores")  # a second pass would need it
+    for ours, theirs in zip(result.summary(), afterwards, strict=True):
+        for key in ours:
+            assert ours[key] == pytest.approx(theirs[key])

@@ -53,6 +53,8 @@ def is_done(item: Item, plan: Plan, key: Any) -> bool:
 
 def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable[[Steps], Result] = drain) -> Outcome:
     """Segment one input, unless its record says that this has been done. No error of one input escapes."""
+    from ..core.summary import measuring_on_the_way  # loads numba, which --help must not wait for
+
     try:
         key = key_of(item, plan)
         if is_done(item, plan, key):
@@ -61,10 +63,12 @@ def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable
         if loaded.picture.is_lazy and not large:
             return Outcome(item, "large")
         arguments = loaded.arguments()
-        if plan.model:
-            result = planned_model(plan).apply(*loaded.images, **arguments, **({"adapt": True} if plan.adapt else {}))
-        else:
-            result = watch(METHODS[plan.method].steps(*loaded.images, **arguments, **plan.options))
+        with measuring_on_the_way():
+            if plan.model:
+                adapting = {"adapt": True} if plan.adapt else {}
+                result = planned_model(plan).apply(*loaded.images, **arguments, **adapting)
+            else:
+                result = watch(METHODS[plan.method].steps(*loaded.images, **arguments, **plan.options))
         write_outputs(loaded, whole_result(result), plan, input_record(plan.folder, item.name), key)
     except Exception as error:  # Decoders raise all kinds, and the other inputs must still be done.
         return failure(item, error)

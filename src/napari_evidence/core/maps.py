@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -112,6 +113,10 @@ class LocalPass:
     """Whether the scores depend on nothing but the pixel's value."""
 
 
+tile_observer: ContextVar[Callable[[Posteriors, NDArray, Floats], Any] | None] = ContextVar("observer", default=None)
+"""Sees each tile's pixels and scores where the scores are too many to keep, which saves making them again."""
+
+
 class Segmented:
     """One scene's labels as (Z, Y, X), and its maps on demand."""
 
@@ -119,6 +124,9 @@ class Segmented:
         self.notes, self.reading = local.notes, local.reading
         self.ids = np.array(class_ids, np.min_scalar_type(max(class_ids)))
         self._scene, self._local, self._scores = scene, local, None
+        self._observer: Callable[..., Any] | None = None
+        self.observed: dict[tuple[int, ...], Any] = {}
+        """What the `tile_observer` made of each tile, by its corner."""
         if scene.lazy:
             self.labels = _pointwise(partial(labels_of, self.ids), self.scores(), None, self.ids.dtype)
             return
@@ -134,6 +142,8 @@ class Segmented:
             self._scores = np.empty((local.reading.planes, *scene.grid), np.float32)
             if scene.mask is not None:
                 self._scores[0] = np.nan
+        else:
+            self._observer = tile_observer.get()
         self.labels = TileMap(self._label_tile, local.units, local.halo, 1, self.ids.dtype, masked=0).over(scene)[0]
 
     def _looked_up(self) -> NDArray:
@@ -150,6 +160,9 @@ class Segmented:
         scores = _marked(self._local.scores, tile)
         if self._scores is not None:
             self._scores[(..., *tile.answers_for)] = scores[(..., *tile.core)]
+        elif self._observer:
+            pixels, corner = self._scene.image[(..., *tile.answers_for)], tuple(s.start for s in tile.answers_for)
+            self.observed[corner] = self._observer(self.reading, pixels, scores[(..., *tile.core)])
         return labels_of(self.ids, scores)[None]
 
     def scores(self) -> Array:

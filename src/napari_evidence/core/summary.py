@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 
 from .compiled import Doubles, Floats, rows, summing_kernel
 from .gaussians import winners
-from .maps import Posteriors, Segmented, vacuous_where_left_out
-from .scene import Region, Scene
+from .maps import Posteriors, Segmented, tile_observer, vacuous_where_left_out
+from .scene import Scene
 from .threads import parallel_map
 from .tiles import split
 
@@ -21,8 +22,20 @@ Part = tuple[NDArray[np.int64], Doubles, Doubles]
 """For one tile, per class: the labelled, certain and possible pixels, the mean, and the sum of squares about it."""
 
 
+@contextmanager
+def measuring_on_the_way() -> Iterator[None]:
+    """For callers that will ask for the summary: large images are measured in the pass that labels them."""
+    token = tile_observer.set(_measure_tile)
+    try:
+        yield
+    finally:
+        tile_observer.reset(token)
+
+
 def measure(scene: Scene, item: Segmented) -> Sequence[list[Part]]:
     """The parts of each block of a scene; deferred if it is lazy."""
+    if item.observed:
+        return [[part for _, part in sorted(item.observed.items())]]
     scores = item.scores()
     if not scene.lazy:
         return [_measure_block(item.reading, scene.image, scores)]
@@ -64,16 +77,17 @@ def _rows(parts: list[Part], pixel_size: float, class_ids: tuple[int, ...]) -> I
 
 
 def _measure_block(reading: Posteriors, image: NDArray, scores: Floats) -> list[Part]:
-    def measure_tile(region: Region) -> Part:
-        tile, left_out = vacuous_where_left_out(scores[(..., *region)])
-        index = winners(tile[: reading.classes]) | (left_out.view(np.uint8) * np.uint8(255))
-        lower, gap = reading.bounds(tile)
-        sizes, (means, squares) = np.zeros((len(lower), 3), np.int64), np.zeros((2, len(lower), len(image)))
-        values = rows(image[(..., *region)].astype(np.float64))
-        _count(index.reshape(-1), rows(lower), gap.reshape(-1), values, sizes, means, squares)
-        return sizes, means, squares
+    regions = split(tuple(slice(0, n) for n in scores.shape[1:]))
+    return parallel_map(lambda region: _measure_tile(reading, image[(..., *region)], scores[(..., *region)]), regions)
 
-    return parallel_map(measure_tile, split(tuple(slice(0, n) for n in scores.shape[1:])))
+
+def _measure_tile(reading: Posteriors, image: NDArray, scores: Floats) -> Part:
+    scores, left_out = vacuous_where_left_out(scores)
+    index = winners(scores[: reading.classes]) | (left_out.view(np.uint8) * np.uint8(255))
+    lower, gap = reading.bounds(scores)
+    sizes, (means, squares) = np.zeros((len(lower), 3), np.int64), np.zeros((2, len(lower), len(image)))
+    _count(index.reshape(-1), rows(lower), gap.reshape(-1), rows(image.astype(np.float64)), sizes, means, squares)
+    return sizes, means, squares
 
 
 @summing_kernel
