@@ -161,7 +161,7 @@ def test_stopping_in_mid_run(bench, on_screen, viewer, scene, interruption):
     source = viewer.add_image(scene[0])
     widget = bench.open("Gaussian mixture", **ENDLESS)
     widget.run.native.click()
-    bench.until(lambda: bench.outputs("uncertainty"))
+    bench.until(lambda: bench.outputs("segmentation") and bench.outputs("uncertainty"))  # in either order
     assert widget.busy
     {
         "cancel": widget.cancel.native.click,
