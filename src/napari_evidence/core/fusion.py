@@ -18,6 +18,8 @@ from .tiles import Halo
 from .windows import Window, halo_of
 
 RULES = ("dempster", "unnormalised", "yager")
+NEIGHBOURS = 8
+"""A window weighs as much as this many neighbours, each discounted by alpha."""
 
 
 def weight_of(alpha: float) -> float:
@@ -61,39 +63,39 @@ class Fusion:
     """The weight of evidence of a whole neighbourhood that is sure of one class."""
     rounds: int
 
+    @classmethod
+    def with_alpha(cls, window: Window, alpha: float, rounds: int) -> Fusion:
+        return cls(window, NEIGHBOURS * weight_of(alpha), rounds)
+
     @property
     def halo(self) -> Halo:
         return halo_of(*[self.window] * self.rounds)
 
-    def __call__(self, own: Floats, trust: Floats, start: Floats | None = None, heed: Floats | None = None) -> Floats:
+    def __call__(self, own: Floats, trust: Floats, heed: Floats | None = None) -> Floats:
         """The fused (K, z, y, x) weights of a tile.
 
         `trust` scales what a pixel tells and hears: 0 where it is left out, and low on strong edges.
         `heed`, if given, takes its place for what a pixel hears.
-        The first beliefs come from `start` if it is given, else from the pixels' own evidence.
         """
         centre = self.window.centre
         if not self.rounds or centre > 0.999:
             return own
         gain, flat_trust = f32(self.strength / (1 - centre)), trust.reshape(-1)
         flat_heed = flat_trust if heed is None else heed.reshape(-1)
-        first, spare = own if start is None else start, np.empty_like(trust)
+        spare = np.empty_like(trust)
         if len(own) == 2:
             # Two classes need one plane: the lead of the second, and the balance of belief that is passed on.
             lead, (told, heard) = (own[1] - own[0]).reshape(-1), np.empty((2, *trust.shape), np.float32)
             flat_told, flat_heard = told.reshape(-1), heard.reshape(-1)
             flat_told[:] = flat_heard[:] = 0
-            opening = lead if start is None else (start[1] - start[0]).reshape(-1)
-            for round_ in range(self.rounds):
-                _tell_balance(
-                    lead if round_ else opening, flat_trust, flat_heed, flat_heard, gain, f32(centre), flat_told
-                )
+            for _ in range(self.rounds):
+                _tell_balance(lead, flat_trust, flat_heed, flat_heard, gain, f32(centre), flat_told)
                 self.window.sum(told, heard, spare)
             out = np.empty_like(own)
             self.window.sum(trust, out[0], spare)
             _split_balance(rows(own), flat_trust, flat_heed, flat_heard, flat_told, gain, f32(centre), rows(out))
             return out
-        beliefs, heard = first.copy(), np.empty_like(own)
+        beliefs, heard = own.copy(), np.empty_like(own)
         for _ in range(self.rounds):
             normalise(beliefs, trust)
             self.window.sum(beliefs, heard, spare)

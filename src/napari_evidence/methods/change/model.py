@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core.compiled import Doubles, Floats
-from ...core.fusion import Fusion, support, weight_of
+from ...core.fusion import Fusion, support
 from ...core.gaussians import Gaussians, Moments, normalise
 from ...core.maps import Evidence, LocalPass
 from ...core.model import Fitting, ImageModel, PerImageModel, Progress, combined
@@ -25,7 +25,6 @@ from .evidence import Comparison
 from .sensors import SENSORS
 
 ALPHA = 0.5
-NEIGHBOURS = 8
 ROUNDS = 4
 CAP = 8.0
 """The most weight that a pixel's own evidence has."""
@@ -110,7 +109,7 @@ class ChangeModel(_OfPairs):
         except NothingToSegmentError:  # an empty pair in a batch: any comparison leaves all of it out
             comparison = Comparison.of(Scene(np.ones((self.channels, 1, 1, 1)), (1,)), self.sensor)
         window = Window.gaussian(comparison.sensor.reach, scene.anisotropy())
-        fusion = Fusion(window, NEIGHBOURS * weight_of(self.alpha), ROUNDS)
+        fusion = Fusion.with_alpha(window, self.alpha, ROUNDS)
         halo, units = halo_of(comparison.window, *[window] * ROUNDS), comparison.sensor.units
         # Sensitivity moves the levels of change, and with them the boundary, by up to half of their distance.
         levels = self.levels[0] + (self.levels - self.levels[0]) * (1 - self.sensitivity / 2)

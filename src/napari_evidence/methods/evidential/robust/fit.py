@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import Doubles
+from ....core.fusion import NEIGHBOURS
 from ....core.model import Fitting, Progress, guess_background
 from ....core.sampling import measure_units, spread
 from ....core.scene import Scene, painted_ids
@@ -18,7 +19,7 @@ from ....core.units import Units
 from . import many_classes, two_classes
 from .appearance import Estimate, Estimates
 from .emptiness import has_structure
-from .model import CAP, NEIGHBOURS, RobustModel
+from .model import CAP, RobustModel
 from .noise import measure_signal
 from .signal import Signal, project
 from .survey import Survey, mean_chord, survey

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import ONE, Doubles, Floats, f32, kernel, rows
-from ....core.fusion import Fusion, support, weight_of
+from ....core.fusion import Fusion, support
 from ....core.inputs import Array
 from ....core.maps import Evidence, LocalPass
 from ....core.model import Fitting, ImageModel
@@ -28,8 +28,6 @@ from .two_classes import TwoClasses
 
 CAP = 10.0
 """The most that one pixel's appearance can weigh. It is what makes the class tails heavy."""
-NEIGHBOURS = 8
-"""A window weighs as much as this many neighbours, each discounted by alpha."""
 TEXTURE = 0.3
 """The share of a class's own variation that counts as noise. The rest is smooth, and neighbours share it."""
 EDGE = 8.0
@@ -78,7 +76,7 @@ class RobustModel(ImageModel):
         zoom = float(np.clip(self.pixel_size / size, 1 / 8, 8)) if self.pixel_size and size else 1.0
         context, grid = self._context(scene, zoom), scene.grid
         window = Window.gaussian(self.reach * zoom, scene.anisotropy(), 2.0)
-        fusion = Fusion(window, NEIGHBOURS * weight_of(self.alpha), self.rounds)
+        fusion = Fusion.with_alpha(window, self.alpha, self.rounds)
         covariance = TEXTURE * self.appearance.covariance + self.signal.noise**2 * np.eye(len(self.signal.shift))
         directions, shift = self._discriminants(covariance)
         edge, impulse_weights = f32(EDGE * np.sqrt(covariance[0, 0])), np.array(self.impulse_weights, f32, order="C")

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from ....core.compiled import Floats, f32
-from ....core.fusion import Fusion, weight_of
+from ....core.fusion import Fusion
 from ....core.maps import Evidence, LocalPass
 from ....core.model import Fitting, ImageModel, Progress
 from ....core.painted import classes_under_strokes, keep_painted
@@ -18,7 +18,7 @@ from ....core.scene import Scene
 from ....core.tiles import Tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
-from ..robust.model import NEIGHBOURS, TEMPER, RobustModel
+from ..robust.model import TEMPER, RobustModel
 from ..robust.survey import prior_weights
 from .colours import Colours, smoothed
 from .nearness import Terrain, corrections, nearness
@@ -95,7 +95,7 @@ class StrokeModel(ImageModel):
 
     def _colour_pass(self, colours: Colours, scene: Scene, near: Callable[..., Floats] | None = None) -> LocalPass:
         window = Window.gaussian(colours.smoothing, scene.anisotropy())
-        fusion = Fusion(Window.gaussian(REACH, scene.anisotropy()), NEIGHBOURS * weight_of(self.alpha), ROUNDS)
+        fusion = Fusion.with_alpha(Window.gaussian(REACH, scene.anisotropy()), self.alpha, ROUNDS)
         foreground = np.array(self.class_ids) != (self.background or self.class_ids[0])
         favoured = np.flatnonzero((foreground == (self.sensitivity > 0)) & bool(self.sensitivity))
 
