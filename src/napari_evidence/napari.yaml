@@ -55,6 +55,14 @@ contributions:
       display_name: Change detection
     - command: napari-evidence.compare
       display_name: Compare
+  menus:
+    napari/layers/segment:
+      - command: napari-evidence.evidential_em
+      - command: napari-evidence.shape_em
+      - command: napari-evidence.kmeans
+      - command: napari-evidence.gaussian_mixture
+      - command: napari-evidence.detect_change
+      - command: napari-evidence.compare
   sample_data:
     - command: napari-evidence.coins
       key: coins
