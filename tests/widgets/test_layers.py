@@ -9,7 +9,7 @@ import pytest
 import napari_evidence as ne
 from napari_evidence.batch.pyramid import read_pyramid
 from napari_evidence.widgets.layers.axes import readings
-from napari_evidence.widgets.running import request, saving, segmenting
+from napari_evidence.widgets.running import previews, request, saving, segmenting
 from napari_evidence.widgets.running.runner import Switch
 
 
@@ -206,3 +206,15 @@ def test_visible_slice_comes_first(bench, viewer, monkeypatch):
     first, *_, last = [message for message in job if getattr(message, "role", "") == "segmentation"]
     assert (first.corner[0], len(first.data), first.complete, last.complete) == (7, 1, False, True)
     np.testing.assert_array_equal(last.data, ne.kmeans(data, batch_axis=0).labels)
+
+
+def test_large_image_in_full_view_is_segmented_once(bench, viewer, scene, monkeypatch):
+    monkeypatch.setattr(segmenting, "LARGE_PIXELS", 1000)
+    monkeypatch.setattr(request, "VIEW_PIXELS", 100)
+    monkeypatch.setattr(previews, "_PREVIEW_SECONDS", 0)
+    monkeypatch.setattr(previews, "_PIXELS_PER_SECOND", 1)
+    viewer.add_image(scene[0])
+    widget = bench.open()
+    viewer.reset_view()
+    job = widget.job(widget.inputs.request(widget.chosen_options()), live=False)
+    assert [message.complete for message in job if getattr(message, "role", "") == "segmentation"] == [True]

@@ -14,7 +14,7 @@ import zarr
 
 import napari_evidence as ne
 from napari_evidence.widgets.running import segmenting
-from napari_evidence.widgets.running.messages import Failure, Progress, Value
+from napari_evidence.widgets.running.messages import Failure, Picture, Progress, Value
 from napari_evidence.widgets.running.runner import Runner
 
 ENDLESS = {"tolerance": 0.0, "max_iterations": 10_000}
@@ -156,12 +156,27 @@ def test_late_reply_is_dropped_and_any_error_is_reported(bench, viewer):
     assert received[1].value == "fresh"
 
 
+def test_segmentation_overtakes_the_maps_that_wait(bench):
+    sent, received = threading.Event(), []
+
+    def job():
+        for title, complete in [("segmentation", False), ("conflict", False), ("segmentation", True)]:
+            yield Picture(title, title, np.eye(2), complete)
+        sent.set()
+
+    runner = Runner(bench.open().native)
+    runner.start(job(), received.append)
+    assert sent.wait(60)  # The event loop stalls.
+    bench.settle(runner)
+    assert [(picture.title, picture.complete) for picture in received] == [("segmentation", True), ("conflict", False)]
+
+
 @pytest.mark.parametrize("interruption", ["cancel", "delete the image", "close the dock"])
 def test_stopping_in_mid_run(bench, on_screen, viewer, scene, interruption):
     source = viewer.add_image(scene[0])
     widget = bench.open("Gaussian mixture", **ENDLESS)
     widget.run.native.click()
-    bench.until(lambda: bench.outputs("segmentation") and bench.outputs("uncertainty"))  # in either order
+    bench.until(lambda: bench.outputs("uncertainty"))
     assert widget.busy
     {
         "cancel": widget.cancel.native.click,

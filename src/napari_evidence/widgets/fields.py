@@ -16,10 +16,10 @@ _STARTING_VALUES = {"alpha": 0.5, "tolerance": 1e-4}
 
 
 class Automatic(ValuedContainerWidget[Any]):
-    """A number, or None while its Auto box is ticked."""
+    """A number, or None while the box beside it is ticked."""
 
-    def __init__(self, number: Any, **kwargs: Any) -> None:
-        self._number, self._auto = number, CheckBox(text="Auto", value=True)
+    def __init__(self, number: Any, unset: str = "Auto", **kwargs: Any) -> None:
+        self._number, self._auto = number, CheckBox(text=unset, value=True)
         super().__init__(widgets=[self._auto, number], layout="horizontal", labels=False, nullable=True, **kwargs)
         self.margins = (0, 0, 0, 0)
         number.enabled = False

@@ -5,16 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from magicgui.widgets import SpinBox
 from napari.layers import Image, Labels, Layer
 
 from ..core.scores import TRUTH_KINDS
-from .fields import Choice, LayerChoice, Several
+from .fields import Automatic, Choice, LayerChoice, Several
 from .form import Form, Section
 from .layers.axes import Axes, readings
 from .layers.outputs import role_of
-from .layers.snapshot import Window, full_resolution, is_rgb, visible_window
+from .layers.snapshot import full_resolution, is_rgb, visible_window
 from .running.request import Request
-from .running.segmenting import VIEW_PIXELS
 
 _HELP = {
     "image": "The image to segment.",
@@ -47,6 +47,13 @@ class InputFields:
             name="truth_is", label="Truth is", tooltip="A mask (binary), one id per class, or one id per object."
         )
         self.truth_is.offer([(kind, kind) for kind in TRUTH_KINDS], "auto")
+        self.ignore = Automatic(
+            SpinBox(min=-(2**31), max=2**31 - 1),
+            unset="Nothing",
+            name="ignore",
+            label="Ignore",
+            tooltip="A value of the truth that marks unscored pixels.",
+        )
         for field in (self.channels, self.more_channels):
             form.folded_section.add(field)
         self.images[0].changed.connect(self.refresh)
@@ -57,10 +64,12 @@ class InputFields:
         self.others[name] = section.add(self._layer_choice(name, optional=True), *beside)
         if name == "truth":
             self._form.folded_section.add(self.truth_is)
+            self._form.folded_section.add(self.ignore)
 
     @property
     def fields(self) -> list[Any]:
-        return [*self.images, *self.others.values(), self.axes, self.channels, self.more_channels, self.truth_is]
+        settings = self.axes, self.channels, self.more_channels, self.truth_is, self.ignore
+        return [*self.images, *self.others.values(), *settings]
 
     @property
     def layers(self) -> list[Layer]:
@@ -87,10 +96,10 @@ class InputFields:
             more_channels=[layer for layer in self._viewer.layers if layer in self.more_channels.value],
             **{name: field.value for name, field in self.others.items()},
         )
-        return replace(request, options=options, truth_is=self.truth_is.value, view=self.view(source, axes))
-
-    def view(self, source: Layer, axes: Axes) -> Window:
-        return visible_window(self._viewer, source, axes, VIEW_PIXELS)
+        on_screen = visible_window(self._viewer, source, axes)
+        return replace(
+            request, options=options, truth_is=self.truth_is.value, ignore=self.ignore.value, on_screen=on_screen
+        )
 
     def refresh(self) -> None:
         was_empty = len({field.value for field in self.images} - {None}) < len(self.images)

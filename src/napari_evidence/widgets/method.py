@@ -6,21 +6,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ..core.steps import Method
 from .base import Workbench
 from .fields import option_field
+from .layers.snapshot import visible_window
 from .panels.checking import CheckPanel
 from .panels.keeping import KeepPanel
 from .panels.measuring import MeasurePanel
 from .panels.plotting import PlotPanel
 from .running import saving, segmenting
 from .running.messages import Message
+from .running.previews import Fitted
 from .running.request import Request
 from .running.runner import Job, Switch
-from .running.segmenting import Adopted, Fitted, Outcome
+from .running.segmenting import Adopted, Outcome
 
 _VIEW_MILLISECONDS = 200
 
@@ -102,7 +105,7 @@ class MethodWidget(Workbench):
         self._view_timer.stop()
         if outcome is None:
             return
-        self.say(" ".join([_describe(outcome), *outcome.result.notes]))
+        self.say(" ".join([_describe(outcome), *outcome.result.notes, *_doubts(outcome.request)]))
         if outcome.window is not None:
             self._view_timer.start()
         if "sensitivity" in self.method.options and not math.isclose(
@@ -126,12 +129,19 @@ class MethodWidget(Workbench):
         outcome, run = self.outcome, self.last_run
         if not (self._reusable and outcome and run) or self.segmenting:
             return
-        view = self.inputs.view(run.source, run.axes)
-        shown = outcome.request.view
+        request = replace(outcome.request, on_screen=visible_window(self.viewer, run.source, run.axes))
+        view, shown = request.view, outcome.request.view
         if any(new.start < old.start or new.stop > old.stop for new, old in zip(view, shown, strict=True)):
             self._view_timer.stop()
-            request = replace(outcome.request, view=view)
             self.resume(run, segmenting.publish(request, outcome.inputs, outcome.result, outcome.model_file))
+
+
+def _doubts(request: Request) -> list[str]:
+    """napari shows any four channels as RGBA, so only in an 8-bit picture is the fourth known to be alpha."""
+    image = request.images[0]
+    if image.rgb and image.data.shape[-1] == 4 and image.data.dtype != np.uint8 and request.channels is None:
+        return ["All four channels counted. If the fourth is transparency, drop it under More options > Channels."]
+    return []
 
 
 def _describe(outcome: Outcome) -> str:

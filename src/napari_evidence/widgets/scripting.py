@@ -7,7 +7,8 @@ from napari.layers import Layer
 from ..core.steps import Method
 from .layers.snapshot import Snapshot
 from .running.request import Request, read
-from .running.segmenting import Outcome, takes_stack
+from .running.segmenting import Outcome
+from .running.stepping import takes_stack
 
 
 def read_layers(*images: Layer, stack: bool = False, **settings: Any) -> tuple[list[Any], dict[str, Any]]:

@@ -40,7 +40,10 @@ class StatusLine:
 
     def report(self, error: Exception, *, quiet: bool = False) -> None:
         """With `quiet`, an expected error raises no notification."""
-        self.say(str(error) or type(error).__name__, style="color: #e8743b")
+        message = str(error) or type(error).__name__
+        if "channel_axis" in message or "batch_axis" in message:
+            message += " Here, 'Read as' sets the axes."
+        self.say(message, style="color: #e8743b")
         if not isinstance(error, _EXPECTED):
             notification_manager.receive_error(type(error), error, error.__traceback__)
         elif not quiet:

@@ -10,6 +10,7 @@ from ..running.messages import Picture
 from .axes import Axes
 from .colours import Colours, class_colours, colormap_with
 from .placement import as_layer_data, placement, spatial_placement
+from .snapshot import same_pixels
 
 TAG = "napari_evidence"
 """The key in `layer.metadata`."""
@@ -39,7 +40,7 @@ class _Output:
 
     @property
     def edited(self) -> bool:
-        return isinstance(self.layer, Labels) and not np.array_equal(self.layer.data, self.written)
+        return isinstance(self.layer, Labels) and not same_pixels(self.layer.data, self.written)
 
 
 class Outputs:

@@ -9,8 +9,13 @@ from .axes import Axes
 from .snapshot import Snapshot
 
 
-def overlay(layer: Snapshot, values: Any, image: Snapshot, axes: Axes, *, cover: bool, lazy: bool = False) -> Any:
-    """The layer's `values` at each pixel of the image, 0 beyond its edge. With `cover`, the extents must match."""
+def overlay(
+    layer: Snapshot, values: Any, image: Snapshot, axes: Axes, *, cover: bool, lazy: bool, strokes: bool = False
+) -> Any:
+    """The layer's `values` at each pixel of the image, 0 beyond its edge.
+
+    With `cover`, the extents must match. With `strokes`, marks that are thinner than the image's pixels are kept.
+    """
     pixels = axes.pixels
     values = _without_colour(layer, values, pixels)
     image_axes = list(range(len(axes.letters) - image.rgb))
@@ -37,9 +42,25 @@ def overlay(layer: Snapshot, values: Any, image: Snapshot, axes: Axes, *, cover:
                 "up. Right-click the image's layer, copy its scale and transforms, and apply them to the other."
             )
         _check_extent(layer, image, to_layer, shape, values.shape, cover)
-        values = _resample(np.asarray(values), to_layer, shape, lazy)
+        values = _resample(np.asarray(values), to_layer, shape, lazy=lazy, strokes=strokes)
     index = tuple(slice(None) if axis in shared else None for axis in pixel_axes)
     return values if values.shape == pixels.shape else np.broadcast_to(values[index], pixels.shape)
+
+
+def check_registered(first: Snapshot, second: Snapshot) -> None:
+    """Two dates must share their pixels. A second layer with no transform is taken to have the first one's."""
+    if second.data.shape != first.data.shape:
+        raise ValueError(
+            f"'{first.name}' has shape {first.data.shape} and '{second.name}' {second.data.shape}. "
+            "Register the two and crop them to one size first."
+        )
+    shared = list(range(min(len(first.to_world), len(second.to_world)) - 1))
+    own, wanted = _part(second.to_world, shared), _part(first.to_world, shared)
+    if not _is_identity(own) and not _is_identity(np.linalg.solve(own, wanted)):
+        raise ValueError(
+            f"'{second.name}' has another scale or position than '{first.name}', but the two are compared pixel for "
+            "pixel. Resample it onto the other's pixels or, if they already match, give both the same transform."
+        )
 
 
 def _without_colour(layer: Snapshot, values: Any, pixels: Axes) -> Any:
@@ -74,12 +95,23 @@ def _check_extent(
         )
 
 
-def _resample(values: np.ndarray, to_layer: np.ndarray, shape: tuple[int, ...], lazy: bool) -> Any:
+def _resample(values: np.ndarray, to_layer: np.ndarray, shape: tuple[int, ...], *, lazy: bool, strokes: bool) -> Any:
     from scipy.ndimage import affine_transform
+
+    if values.dtype == np.float16:  # SciPy does not take it.
+        values = values.astype(np.float32)
+    finer = np.abs(to_layer[:-1, :-1]).sum(axis=1).max() > 1.001
+    painted = np.argwhere(values) if strokes and finer else np.empty((0, values.ndim), int)
+    to_image = np.linalg.inv(to_layer)[:-1]
+    landed, ids = np.rint(painted @ to_image[:, :-1].T + to_image[:, -1]).astype(int), values[tuple(painted.T)]
 
     def block(corner: Any, block_shape: tuple[int, ...]) -> np.ndarray:
         offset = (to_layer @ [*corner, 1])[:-1]
-        return affine_transform(values, to_layer[:-1, :-1], offset, block_shape, order=0, mode="grid-constant")
+        sampled = affine_transform(values, to_layer[:-1, :-1], offset, block_shape, order=0, mode="grid-constant")
+        inside = ((landed >= corner) & (landed - corner < block_shape)).all(axis=1)
+        where = tuple((landed[inside] - corner).T)
+        sampled[where] = np.where(sampled[where], sampled[where], ids[inside])
+        return sampled
 
     if not lazy:
         return block([0] * len(shape), shape)

@@ -11,6 +11,7 @@ from .axes import Axes
 Window = tuple[slice, ...]
 """A box of pixels: one slice, with start and stop, for each axis but the channels."""
 _CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2
+_COMPARED_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,14 @@ def is_rgb(layer: Layer) -> bool:
     return bool(getattr(layer, "rgb", False))
 
 
+def same_pixels(first: Any, second: Any) -> bool:
+    """Compares in pieces that fit the cache, which on a large layer is several times quicker than all at once."""
+    if first.shape != second.shape:
+        return False
+    pieces = (np.array_split(np.ravel(array), 1 + first.size // _COMPARED_AT_ONCE) for array in (first, second))
+    return all(map(np.array_equal, *pieces))
+
+
 def to_world(layer: Layer) -> np.ndarray:
     origin = np.asarray(layer.data_to_world(np.zeros(layer.ndim)))
     matrix = np.eye(layer.ndim + 1)
@@ -61,8 +70,8 @@ def window_shape(window: Window) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in window)
 
 
-def visible_window(viewer: Any, layer: Layer, axes: Axes, most_pixels: int) -> Window:
-    """The part of the layer that is on screen, cut to `most_pixels` around its centre."""
+def visible_window(viewer: Any, layer: Layer, axes: Axes) -> Window:
+    """The part of the layer that is on screen."""
     displayed, camera = list(viewer.dims.displayed), viewer.scene.camera
     shown = [axis - viewer.dims.ndim + layer.ndim for axis in displayed if axis >= viewer.dims.ndim - layer.ndim]
     point = np.round(layer.world_to_data(viewer.dims.point))
@@ -72,11 +81,17 @@ def visible_window(viewer: Any, layer: Layer, axes: Axes, most_pixels: int) -> W
         screen[:, displayed] = camera.center[1:] + _CORNERS * viewer.canvas.size / camera.zoom
         seen = np.array([layer.world_to_data(corner) for corner in screen])
         corners = np.array([np.floor(seen.min(axis=0)), np.ceil(seen.max(axis=0)) + 1]).clip(*corners)
-    reach = most_pixels ** (1 / max(len(shown), 1)) / 2
     window = []
     for axis in axes.positions("tzyx"):
         start, stop = corners[:, axis] if axis in shown else (point[axis], point[axis] + 1)
-        centre = (start + stop) / 2
-        start = int(np.clip(max(start, centre - reach), 0, axes.shape[axis] - 1))
-        window.append(slice(start, int(np.clip(min(stop, centre + reach), start + 1, axes.shape[axis]))))
+        start = int(np.clip(start, 0, axes.shape[axis] - 1))
+        window.append(slice(start, int(np.clip(stop, start + 1, axes.shape[axis]))))
     return tuple(window)
+
+
+def middle_of(window: Window, most_pixels: int) -> Window:
+    """The window, cut to a square or cube of `most_pixels` around its centre."""
+    lengths = window_shape(window)
+    side = int(most_pixels ** (1 / max(sum(length > 1 for length in lengths), 1)))
+    starts = [part.start + max(length - side, 0) // 2 for part, length in zip(window, lengths, strict=True)]
+    return tuple(slice(start, start + min(length, side)) for start, length in zip(starts, lengths, strict=True))

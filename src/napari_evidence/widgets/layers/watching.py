@@ -7,6 +7,7 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from .outputs import Outputs
+from .snapshot import same_pixels
 
 _CHANGES = ("data", "paint", "scale", "translate", "rotate", "shear", "affine")
 
@@ -50,7 +51,7 @@ class Watcher:
         if (seen := self._seen.get(layer)) is None:
             return
         state = self._state(layer)
-        differs = not np.array_equal(seen, state)
+        differs = not same_pixels(seen, state)
         if differs:
             self._seen[layer] = state.copy()
         if differs if state is layer.data else not differs:  # Redrawn in the same view, stored labels have changed.

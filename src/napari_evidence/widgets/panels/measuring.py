@@ -1,4 +1,4 @@
-"""The Measure tab: the class summary, and numbered objects with their table."""
+"""The Classes and Objects tabs: the class summary, and numbered objects with their table."""
 
 from typing import TYPE_CHECKING, Any
 

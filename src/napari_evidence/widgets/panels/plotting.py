@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from ..layers.colours import class_colours
 from ..running.charts import draw_fit
-from ..running.segmenting import Fitted, Outcome
+from ..running.previews import Fitted
+from ..running.segmenting import Outcome
 from .plot import Plot
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...core.steps import Iteration
 from .messages import Value
+from .previews import Fitted
 from .runner import Job
-from .segmenting import Fitted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -16,7 +16,9 @@ from .messages import Message, Picture, Progress, Value
 from .pictures import labels_picture
 from .request import Inputs, Request, read, read_overlay
 from .runner import Job
-from .segmenting import WHOLE_PIXELS, run_quietly, score_against_truth
+from .scoring import score_against_truth
+from .segmenting import WHOLE_PIXELS
+from .stepping import run_quietly
 
 SWEPT_ALPHAS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
 SHAPE_MODEL = "Shape model"
@@ -47,19 +49,24 @@ def _otsu(inputs: Inputs, title: str, options: dict[str, Any]) -> Attempt:
     classes, axes = options["classes"], inputs.axes
     if classes > 5:
         raise ValueError("More than 5 classes would take Otsu's method hours.")
-    grey = np.asarray(inputs.images[0])
+    grey = np.ma.filled(np.asanyarray(inputs.images[0]).astype(float), np.nan)
     grey = axes.pixels.pack(grey.mean(axis=axes.letters.index("c")) if "c" in axes.letters else grey)
     inside = np.isfinite(grey) & (
         axes.pixels.pack(np.asarray(inputs.overlays["mask"])) != 0 if "mask" in inputs.overlays else True
     )
+    if not inside.any():
+        raise ValueError("No pixel is left to segment.")
     labels = np.zeros(grey.shape, np.uint8)
     for item in range(len(grey)) if "t" in axes.letters else [...]:
         yield Progress(title)
-        values = grey[item][inside[item]].astype(float)
-        thresholds = [threshold_otsu(values)] if classes == 2 else threshold_multiotsu(values, classes)
-        labels[item][inside[item]] = 1 + np.digitize(values, thresholds, right=True)
+        if len(values := grey[item][inside[item]]):
+            try:
+                thresholds = [threshold_otsu(values)] if classes == 2 else threshold_multiotsu(values, classes)
+            except ValueError:
+                raise ValueError(f"The image has too few grey levels for {classes} classes. Lower Classes.") from None
+            labels[item][inside[item]] = 1 + np.digitize(values, thresholds, right=True)
     background = 1 + int(np.bincount(labels.ravel(), minlength=2)[1:].argmax())
-    return SimpleNamespace(labels=labels, class_ids=range(1, classes + 1), background=background)
+    return SimpleNamespace(labels=labels, class_ids=range(1, classes + 1), background=background, notes=())
 
 
 CONTENDERS: dict[str, Callable[[Inputs, str, dict[str, Any]], Attempt]] = {
@@ -88,6 +95,7 @@ def compare(request: Request) -> Job:
             continue
         row: dict[str, Any] = {"method": name}
         seconds = time.perf_counter() - started
+        notes += [f"{name}: {note}" for note in result.notes]
         picture = labels_picture(result, labels, complete=False, title=name)
         yield replace(picture, details=picture.details | {"method": name})
         seeded = "seeds" in inputs.overlays and name != "Otsu"
@@ -102,7 +110,7 @@ def compare(request: Request) -> Job:
             found.append(labels)
         rows.append(row | {"seconds": seconds})
     if not rows:
-        raise ValueError(" ".join(notes))
+        raise ValueError(notes[0])  # Where all fail, the input is at fault, and one account of that is enough.
     if len(found) > 1:
         yield Picture("disagreement", "disagreement", _disagreement(found), False, visible=True)
     yield Value(Comparison(rows, list(dict.fromkeys(notes))))

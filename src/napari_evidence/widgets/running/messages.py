@@ -12,6 +12,11 @@ class Message:
         """Of several waiting messages with one key, only the newest is delivered."""
         return type(self)
 
+    @property
+    def urgent(self) -> bool:
+        """Whether it is delivered before messages that have waited longer."""
+        return False
+
 
 @dataclass(frozen=True)
 class Progress(Message):
@@ -40,6 +45,10 @@ class Picture(Message):
     @property
     def key(self) -> object:
         return self.title
+
+    @property
+    def urgent(self) -> bool:
+        return self.title == "segmentation"
 
 
 @dataclass(frozen=True, eq=False)

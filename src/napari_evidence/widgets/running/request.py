@@ -8,11 +8,12 @@ import numpy as np
 from napari.layers import Layer
 
 from ..layers.axes import Axes
-from ..layers.overlay import overlay
-from ..layers.snapshot import Snapshot, Window, full_resolution, spacing_of, window_shape
+from ..layers.overlay import check_registered, overlay
+from ..layers.snapshot import Snapshot, Window, full_resolution, middle_of, spacing_of, window_shape
 
 LOADED_PIXELS = 2**23
 """Lazy layers up to this size are read into memory; larger ones go through the methods block by block."""
+VIEW_PIXELS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,8 @@ class Request:
     spacing: tuple[float, ...] | None
     options: dict[str, Any] = field(default_factory=dict)
     truth_is: str = "auto"
-    view: Window = ()
+    ignore: int | None = None
+    on_screen: Window = ()
 
     @classmethod
     def of(
@@ -49,6 +51,11 @@ class Request:
             {name: Snapshot.of(layer) for name, layer in layers.items() if layer is not None},
             spacing_of(images[0], reading),
         )
+
+    @property
+    def view(self) -> Window:
+        """As much of what is on screen as is quick to segment."""
+        return middle_of(self.on_screen, VIEW_PIXELS)
 
     def with_options(self, **options: Any) -> "Request":
         return replace(self, options=self.options | options)
@@ -96,11 +103,7 @@ def read(request: Request) -> Inputs:
     """Read the layers' pixels. This may take long, so it belongs in the worker."""
     first, *others = request.images
     for other in others:
-        if other.data.shape != first.data.shape:
-            raise ValueError(
-                f"'{first.name}' has shape {first.data.shape} and '{other.name}' {other.data.shape}. "
-                "Register the two and crop them to one size first."
-            )
+        check_registered(first, other)
     images = tuple(_channels(request, image) for image in request.images)
     letters = request.axes.letters + "c" * (images[0].ndim - len(request.axes.letters))
     overlays: dict[str, Any] = {
@@ -119,7 +122,8 @@ def read(request: Request) -> Inputs:
 def read_overlay(request: Request, name: str) -> Any:
     layer, image = request.layers[name], request.images[0]
     lazy = _stays_lazy(request, image)
-    return overlay(layer, _load(request, layer), image, request.axes, cover=name == "truth", lazy=lazy)
+    values = _load(request, layer)
+    return overlay(layer, values, image, request.axes, cover=name == "truth", lazy=lazy, strokes=name == "seeds")
 
 
 def _stays_lazy(request: Request, layer: Snapshot) -> bool:
@@ -150,4 +154,6 @@ def _channels(request: Request, image: Snapshot) -> Any:
         np.expand_dims(overlay(layer, _load(request, layer), image, request.axes, cover=True, lazy=lazy), axis)
         for layer in request.more_channels
     ]
-    return np.concatenate([values if axis >= 0 else values[..., None], *more], axis=axis)
+    parts = [values if axis >= 0 else values[..., None], *more]
+    join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate
+    return join(parts, axis=axis)

@@ -42,7 +42,8 @@ class _Mailbox:
 
     def take(self) -> Message | None:
         with self._lock:
-            return self._waiting.pop(next(iter(self._waiting))) if self._waiting else None
+            oldest_urgent = max(self._waiting.values(), key=lambda message: message.urgent, default=None)
+            return oldest_urgent and self._waiting.pop(oldest_urgent.key)
 
 
 def _work(job: Job, mailbox: _Mailbox, turn: threading.Lock) -> None:

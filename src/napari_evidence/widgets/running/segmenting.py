@@ -1,21 +1,18 @@
 """The jobs that segment: previews first, then exactly what the function returns."""
 
-import math
-import time
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ...core.steps import Iteration, Method, Step, Steps
-from ..layers.snapshot import Window, corner_of, window_shape
+from ...core.steps import Method
+from ..layers.snapshot import Window, corner_of
 from .messages import Message, Progress, Value
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
-from .request import Inputs, Request, read, read_overlay
+from .previews import Reporter, first_preview_after, preview_view
+from .request import Inputs, Request, read
 from .runner import Job
+from .scoring import score_against_truth
+from .stepping import relay, start, takes_stack
 
 if TYPE_CHECKING:
     from ...core.result import Result
@@ -25,22 +22,6 @@ LARGE_PIXELS = 2**21
 """From this size on, the view comes before the whole, and the labels do not wait for the maps."""
 WHOLE_PIXELS = 2**25
 """Beyond this size, lazy data is shown only where the user looks, and other data without its maps."""
-VIEW_PIXELS = 2**22
-_PREVIEW_SECONDS = 0.5
-_LIVE_PREVIEW_SECONDS = 0.1
-_PREVIEW_SHARE = 0.15
-"""Previews take at most this share of a fit's time."""
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted(Message):
-    """The fit so far, for the plots: its records, and its latest result if it has given one."""
-
-    records: tuple[Iteration, ...]
-    inputs: Inputs
-    result: "Result | None"
-    labels: Any
-    window: Window | None = None
 
 
 @dataclass(frozen=True)
@@ -73,12 +54,15 @@ class Outcome:
 
 def fit(method: Method[...], request: Request, *, live: bool) -> Job:
     inputs = read(request)
-    large = inputs.axes.pixels.size >= LARGE_PIXELS
-    if large and not takes_stack(method) and 8 * math.prod(window_shape(request.view)) <= inputs.axes.pixels.size:
-        yield from _preview_view(method, request, inputs)
-    # A preview costs a full pass, which a fit that is about to end does better to spend on its result.
-    first_preview = _PREVIEW_SECONDS if large else _LIVE_PREVIEW_SECONDS if live else 0
-    report = _Reporter(inputs, request.options["max_iterations"], first_preview=first_preview, with_maps=not live)
+    size = inputs.axes.pixels.size
+    if size >= LARGE_PIXELS and not takes_stack(method):
+        yield from preview_view(method, request, inputs)
+    report = Reporter(
+        inputs,
+        request.options["max_iterations"],
+        first_preview=first_preview_after(inputs, large=size >= LARGE_PIXELS, live=live),
+        with_maps=not live and size <= WHOLE_PIXELS,
+    )
     result = yield from relay(start(method, inputs, request.options), report)
     yield from publish(request, inputs, result)
 
@@ -127,82 +111,3 @@ def publish(request: Request, inputs: Inputs, result: "Result", model_file: Path
         yield Value(Outcome(request, inputs, result, model_file, None, maps, result.summary(), score))
     else:
         yield Value(Outcome(request, inputs, result, model_file, window, maps))
-
-
-def score_against_truth(
-    request: Request, labels: np.ndarray, background: int | None, *, seeded: bool
-) -> "Score | str | None":
-    """A truth that cannot be read costs the scores, not the segmentation."""
-    if "truth" not in request.layers:
-        return None
-    from ...core.scores import score
-
-    try:
-        truth = read_overlay(request, "truth")
-        known = background if seeded or request.options.get("background") else None
-        return score(labels, truth, truth_is=request.truth_is, match=not seeded, background=known)
-    except ValueError as error:
-        return str(error)
-
-
-def relay(steps: Steps, report: Callable[[Step], Iterable[Message]]) -> Generator[Message, None, "Result"]:
-    """Run a method, and pass on what `report` makes of each step."""
-    with closing(steps):
-        while True:
-            try:
-                step = next(steps)
-            except StopIteration as end:
-                return end.value
-            yield from report(step)
-
-
-def run_quietly(method: Method[...], inputs: Inputs, title: str, **options: Any) -> Generator[Message, None, "Result"]:
-    """Run a method without previews."""
-    return relay(start(method, inputs, options), lambda _: [Progress(title)])
-
-
-def start(method: Method[...], inputs: Inputs, options: dict[str, Any]) -> Steps:
-    return method.steps(*inputs.packed_images, **inputs.arguments(stack=takes_stack(method)), **options)
-
-
-def takes_stack(method: Method[...]) -> bool:
-    """Whether the method learns from all the separate images together, so that no part can be done alone."""
-    return "batch_axis" not in method.__signature__.parameters
-
-
-def _preview_view(method: Method[...], request: Request, inputs: Inputs) -> Job:
-    part = inputs.crop(request.view)
-    try:
-        result = yield from run_quietly(method, part, "Segmenting the part in view", **request.options)
-    except ValueError:
-        return  # The part may lack a class that the whole has. Any real fault is met again in the whole.
-    yield labels_picture(result, part.axes.pixels.unpack(result.labels), complete=False, window=request.view)
-
-
-class _Reporter:
-    """Reports each iteration, and shows some of them."""
-
-    def __init__(self, inputs: Inputs, most_iterations: int, *, first_preview: float, with_maps: bool) -> None:
-        self._inputs, self._pixels = inputs, inputs.axes.pixels
-        self._shown: tuple[Result | None, Any] = None, None
-        self._with_maps = with_maps and self._pixels.size <= WHOLE_PIXELS
-        self._due = math.inf if inputs.lazy else time.perf_counter() + first_preview
-        self._most_iterations = most_iterations
-        self._records: list[Iteration] = []
-
-    def __call__(self, step: Step) -> Job:
-        self._records.append(step.record)
-        yield Fitted(tuple(self._records), self._inputs, *self._shown)
-        if step.items > 1:
-            yield Progress(f"Image {step.record.item + 1} of {step.items}", step.record.item / step.items)
-            return
-        yield Progress(f"Iteration {len(self._records)}", min(len(self._records) / self._most_iterations, 1))
-        started = time.perf_counter()
-        if started >= self._due:
-            preview = step.preview()
-            self._shown = preview, self._pixels.unpack(preview.labels)
-            yield labels_picture(preview, self._shown[1], complete=False)
-            if self._with_maps:
-                yield from map_pictures(preview, read_maps(preview, MAPS, self._pixels), complete=False)
-            now = time.perf_counter()
-            self._due = now + max(_PREVIEW_SECONDS, (now - started) / _PREVIEW_SHARE)

@@ -1,0 +1,37 @@
+"""Run a method inside a job, step by step."""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from ...core.steps import Method, Step, Steps
+from .messages import Message, Progress
+from .request import Inputs
+
+if TYPE_CHECKING:
+    from ...core.result import Result
+
+
+def relay(steps: Steps, report: Callable[[Step], Iterable[Message]]) -> Generator[Message, None, "Result"]:
+    """Run a method, and pass on what `report` makes of each step."""
+    with closing(steps):
+        while True:
+            try:
+                step = next(steps)
+            except StopIteration as end:
+                return end.value
+            yield from report(step)
+
+
+def run_quietly(method: Method[...], inputs: Inputs, title: str, **options: Any) -> Generator[Message, None, "Result"]:
+    """Run a method without previews."""
+    return relay(start(method, inputs, options), lambda _: [Progress(title)])
+
+
+def start(method: Method[...], inputs: Inputs, options: dict[str, Any]) -> Steps:
+    return method.steps(*inputs.packed_images, **inputs.arguments(stack=takes_stack(method)), **options)
+
+
+def takes_stack(method: Method[...]) -> bool:
+    """Whether the method learns from all the separate images together, so that no part can be done alone."""
+    return "batch_axis" not in method.__signature__.parameters
