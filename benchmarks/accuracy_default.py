@@ -16,7 +16,16 @@ from sklearn.metrics import roc_auc_score
 
 from napari_evidence import evidential_em
 from napari_evidence.core.simulation import PAPER_NOISE, noisy_image
-from napari_evidence.methods.evidential.robust import first_cut, fit, many_classes, model, noise, signal, two_classes
+from napari_evidence.methods.evidential.robust import (
+    first_cut,
+    fit,
+    impulses,
+    many_classes,
+    measuring,
+    model,
+    signal,
+    two_classes,
+)
 
 from .accuracy_strokes import cases, print_table, scored, switched
 
@@ -24,10 +33,12 @@ SWITCHES = {
     "Default": nullcontext(),
     "No fusion": patch.object(fit, "MOST_ROUNDS", 0),
     "One round, whatever the noise": patch.object(fit, "MOST_ROUNDS", 1),
-    "Impulses taken at face value": patch.object(noise, "IMPULSE_RATES", (1, 1)),
+    "Impulses taken at face value": patch.object(impulses, "RATES", (1, 1)),
     "Hot pixels taken at face value": patch.object(signal, "SPIKE", 1e9),
-    "No smoothing for the fit": patch.object(noise, "CLEAR", 0),
-    "Thin structures smoothed too": patch.object(noise, "THIN", 0),
+    "No smoothing for the fit": patch.object(measuring, "CLEAR", 0),
+    "Thin structures smoothed too": patch.object(measuring, "THIN", 1e9),
+    "Noise taken as white": patch.object(measuring, "shared_noise", lambda *_: 0),
+    "Long tails of noise dropped": patch.object(measuring, "whole_noise", lambda *_: 0),
     "Fusion blind to edges": patch.object(model, "EDGE", 1e9),
     "No local means": patch.object(two_classes, "SHRINKAGE", 1e9),
     "Border always half-way": patch.object(two_classes, "UNEVEN", 1e9),
@@ -52,6 +63,7 @@ def generated():
     light = discs * np.where((y // 44 + x // 46) % 3, 1500.0, 300.0)
     horse, truth = noisy_image(0)
     hot = np.where(rng.random(horse.shape) < 0.02, rng.uniform(300, 3000, horse.shape), horse)
+    shared = ndimage.gaussian_filter(rng.normal(0, 140, discs.shape), 1)
 
     return {
         "horse, impulses 0.4": [case(noisy_image(0.4)[0], truth == 2)],
@@ -59,6 +71,8 @@ def generated():
         "thin lines": [case(rng.normal(100 * lines, 15), lines)],
         "hairs by a disc": [hairy],
         "dim and bright": [case(rng.poisson(50 + ndimage.gaussian_filter(light, 1)), discs)],
+        "shared noise": [case(100 * discs + shared, discs)],
+        "few photons": [case(rng.poisson(0.05 + 0.45 * discs), discs)],
     }
 
 

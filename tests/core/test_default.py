@@ -5,6 +5,7 @@ import pytest
 from scenes import agreement, assert_sound, discs, dots, regions, render
 from scipy import ndimage
 from skimage import data
+from skimage.filters import threshold_otsu
 from sklearn.metrics import roc_auc_score
 
 from napari_evidence import evidential_em, score
@@ -81,13 +82,14 @@ def test_inverting_gives_the_same_partition(solved):
 
 
 @pytest.mark.parametrize("shading", [0, 0.3])
-@pytest.mark.parametrize("noise", ["gaussian", "photons", "few photons", "impulses", "blurred"])
+@pytest.mark.parametrize("noise", ["gaussian", "photons", "few photons", "rare photons", "impulses", "blurred"])
 def test_an_empty_field_is_empty(noise, shading):
     rng, light = np.random.default_rng(0), 100 * (1 + shading * (RAMP - RAMP**2 / 2))
     image = {
         "gaussian": lambda: rng.normal(light, 5),
         "photons": lambda: rng.poisson(light),
         "few photons": lambda: rng.poisson(light / 100),
+        "rare photons": lambda: rng.poisson(light / 1000),
         "impulses": lambda: np.where(rng.random(SHAPE) < 0.1, rng.choice([0, 255], SHAPE), rng.normal(light, 5)),
         "blurred": lambda: light + ndimage.gaussian_filter(rng.normal(0, 15, SHAPE), 1),
     }[noise]()
@@ -105,6 +107,34 @@ def test_five_nuclei_on_a_fifth_of_a_percent_are_found(side, radius, shading):
     result = evidential_em(fluorescence(truth, 80, 100 * (1 + shading * np.linspace(-1, 1, side))))
     assert found_centres(result, centres) == 5
     assert score(result.foreground, truth).dice[2] > 0.85
+
+
+@pytest.mark.parametrize("noise", ["blurred", "upsampled", "speckle", "few photons"])
+def test_noise_that_is_not_white_and_gaussian_is_smoothed_as_well_as_by_the_best_filter(noise):
+    rng = np.random.default_rng(4)
+    objects = ndimage.gaussian_filter(rng.normal(size=(300, 300)), 8) > 0.005
+    image = {
+        "blurred": lambda: ndimage.gaussian_filter(rng.normal(100.0 * objects, 170), 1),
+        "upsampled": lambda: 100 * objects + np.kron(rng.normal(0, 50, (100, 100)), np.ones((3, 3))),
+        "speckle": lambda: rng.exponential(50 + 150 * objects),
+        "few photons": lambda: rng.poisson(0.2 + 1.8 * objects),
+    }[noise]()
+    filtered = [ndimage.gaussian_filter(image.astype(float), sigma) for sigma in (1, 2, 3, 5)]
+    best = max(agreement(smooth > threshold_otsu(smooth), objects) for smooth in filtered)
+    assert agreement(evidential_em(image).labels == 2, objects) > best - 0.003
+
+
+def test_fine_dense_structure_is_taken_neither_for_noise_nor_for_an_empty_field():
+    rng = np.random.default_rng(5)
+    objects = ndimage.gaussian_filter(rng.normal(size=(48, 64, 64)), 2.5) > 0
+    result = evidential_em(ndimage.gaussian_filter(100.0 * objects, 1.5) + rng.normal(0, 40, objects.shape))
+    assert result.model.signal.smoothing < 1.5
+    assert agreement(result.labels == 2, objects) > 0.85
+
+
+def test_clean_diagonal_lines_are_no_impulses():
+    lines = np.add(*np.indices(SHAPE)) % 14 == 0
+    assert score(evidential_em(100 * lines).foreground, lines).dice[2] > 0.99
 
 
 def test_dim_objects_beside_bright_ones():

@@ -98,7 +98,7 @@ def measure_units(scenes: Sequence[Scene]) -> Units:
     return Units.of(values)
 
 
-def mosaic(scene: Scene, pixels: int) -> Scene:
+def mosaic(scene: Scene, pixels: int, most_across: int = 64) -> Scene:
     """Small patches from all over a scene in memory, set side by side: a bounded sample that keeps neighbours.
 
     The seams between them are masked.
@@ -107,7 +107,7 @@ def mosaic(scene: Scene, pixels: int) -> Scene:
     picks: list[NDArray[np.intp]] = [np.empty(0, np.intp)] * 3
     for done, axis in enumerate(sorted(range(3), key=lambda axis: ends[axis][1] - ends[axis][0])):
         (start, stop), side = ends[axis], max(int(pixels ** (1 / (3 - done))), 1)
-        patches = max(round(side**0.5 / 2), 1)
+        patches = min(max(round(side**0.5 / 2), 1), most_across)
         run = side // patches
         firsts = start + ((np.arange(patches) + 0.5) * (stop - start) / patches - run / 2).round().astype(np.intp)
         picks[axis] = np.arange(start, stop) if stop - start <= side else (firsts[:, None] + np.arange(run)).ravel()

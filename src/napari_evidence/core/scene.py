@@ -96,6 +96,11 @@ class Scene:
         sizes = [size if n > 1 else math.inf for size, n in zip(self.spacing or (1, 1, 1), self.grid, strict=True)]
         return tuple(size / min(sizes) if size < math.inf else size for size in sizes)
 
+    def width_to_average(self, pixels: float) -> float:
+        """Of the Gaussian window that averages this many pixels: (2 width sqrt(pi)) ** axes, along the finer axes."""
+        axes = max(sum(size < 3 for size in self.anisotropy()), 1)
+        return pixels ** (1 / axes) / (2 * math.sqrt(math.pi))
+
     def pixel_size(self) -> float | None:
         """The finest spacing, if one was given."""
         if self.spacing is None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .compiled import ZERO, Booleans, Floats, kernel
 from .scene import Region, Triple
@@ -85,6 +87,14 @@ def halo_of(*windows: Window) -> Halo:
     """What a tile needs for these windows to be applied one after another."""
     radii = np.array([(0, 0, 0), *(window.radius for window in windows)])
     return Halo(tuple(radii.sum(axis=0).tolist()), tuple(radii.max(axis=0).tolist()))
+
+
+@functools.lru_cache(maxsize=64)
+def neighbour_steps(grid: Triple, shape: Triple) -> NDArray[np.intp]:
+    """In a flat tile of this shape, the steps to one of each pair of opposite neighbours: 4 in 2D and 9 in 3D."""
+    moves = itertools.product(*((-1, 0, 1) if n > 1 else (0,) for n in grid))
+    steps = ((z * shape[1] + y) * shape[2] + x for z, y, x in moves if 0 in (z, y, x))
+    return np.array([step for step in steps if step > 0], np.intp)
 
 
 @kernel

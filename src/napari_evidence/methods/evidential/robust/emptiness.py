@@ -1,5 +1,7 @@
 """Tells a field with something in it from one of noise and shading alone."""
 
+import math
+
 import numpy as np
 
 from ....core.compiled import Floats
@@ -32,18 +34,14 @@ def has_structure(survey: Survey) -> bool:
         detail[inner][counted[inner]] if counted[inner].any() else detail[counted]
     )  # a slope fools the mean at an edge
     roughness = _rms(seen) / survey.noise
-    if roughness > 6 or (roughness > 1.5 and not _gaussian(seen)):
+    # Noise that neighbours share is rough as well, but it is Gaussian, and is not shared beyond a few pixels.
+    if roughness > 6 or (roughness > 1.35 and not _gaussian(seen)):
+        return True
+    if roughness > 1.1 and _grows_with_distance(survey, residual, 1.1 if roughness > 1.35 else 1.5):
         return True
 
-    # Noise, even if neighbours share some of it, averages out as the window grows. Structure does not.
-    fine, wide, wider = (Window.gaussian(sigma, survey.anisotropy) for sigma in (1.0, 2.0, 4.0))
-    if roughness > 1.2:
-        first, second = (_noise_level(window, residual, survey) for window in (wide, wider))
-        if second > 1.25 * first:
-            return True
-
     # Rare objects. Averaging next-door points tames the tails of noise that is not Gaussian.
-    detail, cells = np.abs(fine.smooth(detail)), wide_cells(survey)
+    detail, cells = np.abs(Window.gaussian(1.0, survey.anisotropy).smooth(detail)), wide_cells(survey)
     typical = max(quantiles(detail[counted], 0.5)[0], 1e-4)
     scale = _local_mean(cells, 2 * min(cells.sizes), survey.weights, np.minimum(detail, np.float32(6 * typical)))
     return bool(np.count_nonzero((detail > FAR * np.maximum(scale * np.sqrt(np.pi / 2), typical)) & counted) >= 2)
@@ -54,10 +52,17 @@ def _local_mean(cells: Cells, width: float, weights: Floats, values: Floats) -> 
     return cells.at_points((total / np.maximum(count, np.float32(1e-6)))[None])[0]
 
 
-def _noise_level(window: Window, values: Floats, survey: Survey) -> float:
-    """The deviation of the white noise that would be left as these values are by this window."""
-    smooth, cover = window.smooth(np.array([values, survey.weights]))
-    return _rms(smooth[survey.counted]) / window.noise_gain / float(np.sqrt(cover[survey.counted].mean()))
+def _grows_with_distance(survey: Survey, values: Floats, factor: float) -> bool:
+    """Whether squared second differences still grow by this factor when a lag that is beyond noise is doubled."""
+    values, sums = np.where(survey.counted, values, np.float32(np.nan)), np.zeros((2, 2))
+    for axis, size in enumerate(survey.sizes):
+        lag, lines = 1 + math.ceil((3.5 * max(survey.smoothing, 1) - 1) / size), np.moveaxis(values, axis, 0)
+        for total, step in zip(sums, (lag, 2 * lag), strict=True):
+            if len(lines) > 8 * lag:
+                squares = np.square(lines[2 * step :] - 2 * lines[step:-step] + lines[: -2 * step])
+                total += np.nansum(squares), np.count_nonzero(squares == squares)
+    (near, nears), (far, fars) = sums
+    return bool(far * nears > factor * near * fars) if fars else factor < 1.5
 
 
 def _rms(values: Floats) -> float:

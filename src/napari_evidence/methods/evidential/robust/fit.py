@@ -19,8 +19,8 @@ from ....core.units import Units
 from . import many_classes, two_classes
 from .appearance import Estimate, Estimates
 from .emptiness import has_structure
+from .measuring import measure_signal
 from .model import CAP, RobustModel
-from .noise import measure_signal
 from .signal import Signal, project
 from .survey import Survey, mean_chord, survey
 from .two_classes import TwoClasses
@@ -70,7 +70,7 @@ def fit(
             appearance=estimate.appearance,
             impulse_weights=_impulse_weights(counts),
             alpha=float(alpha or 1 - (1.5 / chord) ** (COHESION / NEIGHBOURS)),
-            reach=float(np.clip(0.2 * math.sqrt(chord), 0.5, 1)),
+            reach=float(np.clip(0.2 * math.sqrt(chord), 0.5, np.clip(1.8 * signal.noise, 1, 1.5))),
             rounds=min(math.ceil(ROUNDS_PER_PIXEL * signal.smoothing - 0.1), MOST_ROUNDS),
             sensitivity=float(sensitivity),
             pixel_size=scenes[0].pixel_size(),

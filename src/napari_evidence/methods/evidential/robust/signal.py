@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,66 +11,11 @@ from numpy.typing import NDArray
 from ....core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
 from ....core.scene import Triple
 from ....core.tiles import Tile
-from ....core.windows import Window
+from ....core.windows import Window, neighbour_steps
+from .impulses import Clipping
 
 SPIKE = 6.0
 """A pixel that stands out from all its neighbours by this many deviations of the noise is hot, or dead."""
-
-
-@dataclass(frozen=True, eq=False)
-class Clipping:
-    """The lowest and highest value of each channel, and how often a pixel takes them for no reason: impulse noise."""
-
-    values: Doubles
-    """(2, C)"""
-    rates: Doubles
-    """(2, C); 0 where there are no impulses."""
-
-    def __post_init__(self) -> None:
-        if self.values.shape != self.rates.shape or self.rates.ndim != 2 or len(self.rates) != 2:
-            raise ValueError("Clipping needs two values and two rates per channel.")
-        if not (np.isfinite(self.values) & (self.rates >= 0) & (self.rates < 1)).all():
-            raise ValueError("Clipping values must be finite, and their rates below 1.")
-
-    def window(self, grid: Triple) -> Window:
-        return Window.box((3 if min(grid) > 1 else 5) if self.rates.any() else 1, grid)
-
-    def impulses(self, tile: Tile, grid: Triple) -> NDArray[np.uint8]:
-        """1 for pepper, 2 for salt and 0 for the rest.
-
-        A clipped pixel among more of its kind than chance explains is no impulse: it belongs to a saturated object.
-        """
-        kinds, window = np.zeros(tile.valid.shape, np.uint8), self.window(grid)
-        neighbours, rates = math.prod(2 * radius + 1 for radius in window.radius) - 1, self.rates
-        by_chance = np.minimum(
-            1.5 + neighbours * rates + 6 * np.sqrt(neighbours * rates * (1 - rates)), 0.78 * neighbours
-        )
-        for channel in np.flatnonzero(rates.any(axis=0)):
-            ends = np.where(rates[:, channel] > 0, self.values[:, channel], np.inf).astype(np.float32)
-            clipped = np.empty(tile.valid.shape, np.float32)
-            _tag(tile.values[channel].ravel(), tile.valid.ravel(), ends[0], ends[1], clipped.ravel())
-            most = (1 + by_chance[:, channel]).astype(np.float32)
-            _mark(clipped.ravel(), window.sum(clipped).ravel(), most[0], most[1], kinds.ravel())
-        return kinds
-
-
-_SALT = f32(64)
-"""Pepper counts 1 and salt this much, more than any window holds, so that one sum counts both."""
-
-
-@kernel
-def _tag(values: Floats, valid: Booleans, low: np.float32, high: np.float32, out: Floats) -> None:
-    for n in range(len(out)):
-        out[n] = f32(valid[n]) * (f32(values[n] == low) + _SALT * f32(values[n] == high))
-
-
-@kernel
-def _mark(tags: Floats, sums: Floats, most_pepper: np.float32, most_salt: np.float32, kinds: NDArray[np.uint8]) -> None:
-    for n in range(len(kinds)):
-        salt = np.floor(sums[n] / _SALT)
-        is_pepper = (tags[n] == ONE) & (sums[n] - _SALT * salt <= most_pepper)
-        is_salt = (tags[n] == _SALT) & (salt <= most_salt)
-        kinds[n] = np.uint8(2) if is_salt else np.uint8(1) if is_pepper else kinds[n]
 
 
 class Reading(NamedTuple):
@@ -95,7 +37,7 @@ class Signal:
     """(D, C)"""
     shift: Doubles
     noise: float
-    """The standard deviation of the signal's white noise."""
+    """The standard deviation of the signal's noise or, if neighbours share it, of white noise that harms as much."""
     smoothing: float
     """The width, in pixels, of the Gaussian window after which the structure stands clear of that noise."""
 
@@ -115,17 +57,9 @@ class Signal:
         signal = project(tile.values, self.directions, self.shift)
         sound = tile.valid & (impulses == 0) if self.clipping.rates.any() else tile.valid
         out = np.empty((3, *tile.valid.shape), np.float32)
-        offsets = _neighbour_offsets(tuple(n > 1 for n in grid), *tile.valid.shape[1:])
+        offsets = neighbour_steps(grid, tile.valid.shape)
         _compare(signal[0].ravel(), sound.ravel(), offsets, f32(SPIKE * self.noise), rows(out))
         return Reading(signal, out[0], out[1], impulses)
-
-
-@functools.lru_cache(maxsize=64)
-def _neighbour_offsets(long: tuple[bool, ...], height: int, width: int) -> NDArray[np.intp]:
-    """In a flat tile, the steps to one of each pair of opposite neighbours: 8 neighbours in 2D, 18 in 3D."""
-    steps = itertools.product(*((-1, 0, 1) if along else (0,) for along in long))
-    offsets = ((z * height + y) * width + x for z, y, x in steps if 0 in (z, y, x))
-    return np.array([offset for offset in offsets if offset > 0], np.intp)
 
 
 def project(values: Floats, directions: Doubles, shift: Doubles) -> Floats:

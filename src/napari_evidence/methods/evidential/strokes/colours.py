@@ -11,6 +11,7 @@ from ....core.compiled import Floats
 from ....core.fusion import support
 from ....core.gaussians import normalise
 from ....core.mixtures import Mixture
+from ....core.noise import noise_covariance
 from ....core.painted import under_strokes
 from ....core.sampling import in_memory, mosaic, spread
 from ....core.scene import Scene
@@ -58,18 +59,13 @@ def smoothed(window: Window, tile: Tile) -> Floats:
 
 
 def _smoothing_for(scene: Scene, units: Units) -> float:
-    """From second differences along the rows, whose median ignores edges."""
     parts = in_memory([scene])
-    sizes = []
-    for tile in (read_tile(mosaic(part, 2**13 // len(parts) + 16), units) for part in parts):
-        sound = tile.valid[..., 2:] & tile.valid[..., 1:-1] & tile.valid[..., :-2]
-        sizes.append(np.abs(np.diff(tile.values, 2))[:, sound])
-    every = np.concatenate(sizes, axis=1)
-    if every.shape[1] < 100:
+    patches = (mosaic(part, 2**13 // len(parts) + 16) for part in parts)
+    tiles = [read_tile(patch, units, halo=halo_of(Window.box(3, patch.grid))) for patch in patches]
+    if sum(np.count_nonzero(tile.valid) for tile in tiles) < 100:
         return 0.0
-    noise = np.median(every, axis=1).mean() / (0.6745 * np.sqrt(6))
-    # A Gaussian window of width s averages (2 s sqrt(pi)) ** axes pixels.
-    width = (noise / QUIET) ** (2 / max(sum(size < 3 for size in scene.anisotropy()), 2)) / (2 * np.sqrt(np.pi))
+    variance = np.diag(noise_covariance(tiles, [tile.valid for tile in tiles])).mean()
+    width = scene.width_to_average(variance / QUIET**2)
     return float(min(width, WIDEST)) if width > 0.4 else 0.0
 
 

@@ -1,0 +1,62 @@
+"""White noise, from the second differences of a sample's tiles. They ignore slopes, but not edges."""
+
+import numpy as np
+
+from .compiled import Booleans, Doubles, Floats
+from .tiles import Tile
+from .windows import neighbour_steps
+
+LEAST_SQUARE = {1: 6.0, 4: 1.7, 9: 0.85}
+"""The mean of the least squared second difference among so many directions, for Gaussian noise of variance 1."""
+
+
+def noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:
+    """Along the quietest axis, and without the largest fifth of the differences, which are edges."""
+    channels, estimates = len(tiles[0].values), []
+    in_four_fifths = 0.35 if channels == 1 else 0.5  # of a Gaussian's variance
+    for axis in range(3):
+        parts = []
+        for tile, good in zip(tiles, sound, strict=True):
+            step, flat, good = good.strides[axis], tile.values.reshape(channels, -1), good.ravel()
+            if tile.scene.grid[axis] > 2:
+                kept = np.flatnonzero(good[2 * step :] & good[step:-step] & good[: -2 * step])
+                parts.append(_second_differences(flat, step).take(kept, axis=1))
+        if sum(part.shape[1] for part in parts) >= 20:
+            differences = np.concatenate(parts, axis=1)
+            sizes = np.square(differences).sum(axis=0)
+            cut = len(sizes) * 4 // 5
+            differences *= sizes <= np.partition(sizes, cut)[cut]
+            estimates.append((differences @ differences.T).astype(np.float64) / (6 * len(sizes) * in_four_fifths))
+    return min(estimates, key=np.trace, default=np.zeros((channels, channels)))
+
+
+def whole_noise(tiles: list[Tile], planes: list[Floats], sound: list[Booleans]) -> float:
+    """The deviation with its long tails, which speckle and photon noise have.
+
+    No difference is dropped. Each pixel gives that of its quietest direction, which runs along an edge or a line.
+    """
+    least = plain = count = 0.0
+    for tile, plane, good in zip(tiles, planes, sound, strict=True):
+        steps = neighbour_steps(tile.scene.grid, good.shape)
+        if len(steps):
+            flat, edge = np.where(good, plane, np.float32(np.nan)).ravel(), steps.max()
+            squares = np.square([_second_differences(flat[edge - s : len(flat) - edge + s], s) for s in steps])
+            lowest = squares.min(axis=0)
+            known = np.flatnonzero(lowest == lowest)
+            least += lowest.take(known).sum() / LEAST_SQUARE[len(steps)]
+            plain += squares.take(known, axis=1).sum(axis=1).min() / 6
+            count += len(known)
+    return float(np.sqrt(min(least, plain) / max(count, 1)))
+
+
+def are_counts(values: Floats) -> bool:
+    """Whether (C, N) values are a few whole steps above their lowest, as photon counts are."""
+    for channel in values[:, :: values.shape[1] // 2**12 | 1]:
+        levels = np.unique(channel)
+        if len(levels) < 3 or len(levels) > 25 or np.ptp(np.diff(levels[:4])) > 0.01 * (levels[1] - levels[0]):
+            return False
+    return True
+
+
+def _second_differences(flat: Floats, step: int) -> Floats:
+    return flat[..., 2 * step :] - 2 * flat[..., step:-step] + flat[..., : -2 * step]
