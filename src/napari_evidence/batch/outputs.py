@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.scores import score
 from .atomic import scratch_beside
 from .formats import module_for, output_ending
-from .loading import Loaded, naming
-from .picture import Picture
+from .loading import Loaded
+from .measures import doubt, numbered_objects, scores_against_truth
 from .plan import Item, Plan
 from .records import Record
 from .tables import write_csv
@@ -58,7 +57,7 @@ def write_outputs(loaded: Loaded, found: Found, plan: Plan, record: Record, key:
             maps, classes = computed_once(maps, classes, scratch)
             if sum(row["pixels"] > 0 for row in classes) < 2 and not found.notes:  # Lazy results cannot know.
                 found = replace(found, notes=("No second class was found: every pixel has the same label.",))
-        scores = {} if loaded.truth is None else _scores(loaded, maps["labels"], found.background, plan)
+        scores = {} if loaded.truth is None else scores_against_truth(loaded, maps["labels"], found.background, plan)
         _write(loaded, maps, found.background, plan, record)
     picture = loaded.picture
     report = {
@@ -66,7 +65,7 @@ def write_outputs(loaded: Loaded, found: Found, plan: Plan, record: Record, key:
         "file": str(loaded.item.path),
         "classes": classes,
         "unit": picture.unit or ("" if picture.spacing else "pixel"),
-        "doubt": _doubt(classes, found.background),
+        "doubt": doubt(classes, found.background),
         "scores": scores,
         "notes": (*picture.notes, *found.notes),
         "warned": bool(found.notes),
@@ -83,7 +82,7 @@ def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: P
     if plan.binary:
         arrays["binary"] = foreground * np.uint8(255)
     if plan.objects is not None:
-        arrays["objects"], table = _objects(picture, foreground, maps["uncertainty"], plan.objects)
+        arrays["objects"], table = numbered_objects(picture, foreground, maps["uncertainty"], plan.objects)
 
     record.claim(list(names.values()))
     for kind, array in arrays.items():
@@ -94,56 +93,3 @@ def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: P
         rows = (dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True))
         write_csv(plan.folder / names["table"], rows, columns=list(table))
     write_thumbnail(record.thumbnail, picture, labels)
-
-
-def _doubt(classes: list[dict[str, Any]], background: int | None) -> float:
-    """The share of what may be foreground that is not surely so; 1 where there is none."""
-    lower, upper = (
-        sum(row[end] for row in classes if row["class_id"] != background) for end in ("size_lower", "size_upper")
-    )
-    return round(1 - lower / upper, 4) if upper else 1.0
-
-
-def _scores(loaded: Loaded, labels: Any, background: int | None, plan: Plan) -> dict[str, Any]:
-    truth, axes = loaded.truth, loaded.picture.label_axes
-    if truth.ndim < labels.ndim:
-        truth = np.broadcast_to(truth[(slice(None),) * axes.index("t") + (None,)], labels.shape)
-    unnamed = plan.method not in ("shape", "change") and not plan.model and "seeds" not in loaded.sources
-    with naming("truth", loaded.item.companions["truth"]):
-        found = score(labels, truth, match=unnamed, background=background, **plan.scoring)
-    return {
-        "accuracy": found.accuracy,
-        "kappa": found.kappa,
-        **{f"dice_{class_id}": value for class_id, value in found.dice.items()},
-        **{f"iou_{class_id}": value for class_id, value in found.iou.items()},
-        "unscored": found.left_out,
-        "truth_read_as": found.reading,
-    }
-
-
-def _objects(
-    picture: Picture, foreground: Any, uncertainty: Any, options: dict[str, Any]
-) -> tuple[Any, dict[str, list]]:
-    """Number the objects in each of the separate images, from 1 in each."""
-    from ..core.objects import objects
-
-    axis = picture.label_axes.find("t")
-    masks, doubts = (np.asarray(array) for array in (foreground, uncertainty))
-    numbered: list[Any] = []
-    table: dict[str, list] = {}
-    for index in range(picture.length("t")):
-        frame, at = (picture, ()) if axis < 0 else (picture.take("t", index), (slice(None),) * axis + (index,))
-        measured = objects(
-            masks[at],
-            image=np.asarray(frame.data),
-            channel_axis=frame.position("c"),
-            uncertainty=doubts[at],
-            spacing=frame.spacing_along(frame.axes),
-            **options,
-        )
-        numbered.append(measured.labels)
-        count = len(next(iter(measured.table.values())))
-        for column, values in (({} if axis < 0 else {"item": [index] * count}) | measured.table).items():
-            table.setdefault(column, []).extend(np.asarray(values).tolist())
-    ids = numbered[0] if axis < 0 else np.stack(numbered, axis)
-    return ids.astype(np.promote_types(np.uint16, np.min_scalar_type(int(ids.max())))), table

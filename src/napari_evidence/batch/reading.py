@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from .axes import name_axes, without_single_axes
 from .formats import module_for
-from .picture import UNKNOWN, Picture, hidden_where, in_order
+from .picture import Picture, hidden_where, in_order
 from .plan import Layout
 
 
 def read_image(path: Path, layout: Layout) -> Picture:
     """An image with a letter for every axis, only the chosen channels, and NaN where it has no data."""
-    picture = _without_single_axes(_name_axes(_open(path, layout.series, as_ids=False), layout))
+    picture = without_single_axes(name_axes(_open(path, layout.series, as_ids=False), layout))
     if layout.channel is not None:
         if max(layout.channel) >= picture.length("c"):
             raise ValueError(f"it has {picture.length('c')} channels, numbered from 0, so --channel is out of range")
         if "c" in picture.axes:
-            picture = _without_single_axes(replace(picture.take("c", list(layout.channel)), colour=False))
+            picture = without_single_axes(replace(picture.take("c", list(layout.channel)), colour=False))
     spatial = [axis for axis in picture.axes if axis in "zyx"]
     if layout.spacing is not None:
         if len(layout.spacing) != len(spatial):
@@ -31,7 +32,7 @@ def read_image(path: Path, layout: Layout) -> Picture:
 
 def read_ids(path: Path, image: Picture, missing: float = 0) -> Any:
     """Seeds, a mask or truth, arranged like the labels of the image. Nodata becomes `missing`."""
-    ids = _without_single_axes(_open(path, None, as_ids=True))
+    ids = without_single_axes(_open(path, None, as_ids=True))
     check_same_place(ids, image)
     if "c" in ids.axes and ids.data.shape != image.label_shape:
         ids = _one_colour(ids)
@@ -66,47 +67,6 @@ def _open(path: Path, series: int | None, as_ids: bool) -> Picture:
     picture = module_for(path).read(path, series, as_ids)
     calibrated = picture.unit or set(picture.spacing.values()) != {1}
     return picture if calibrated else replace(picture, spacing={})
-
-
-def _name_axes(picture: Picture, layout: Layout) -> Picture:
-    shape = picture.data.shape
-    if layout.axes is not None:
-        if len(layout.axes) != len(shape):
-            picture = _without_single_axes(picture)
-        if len(layout.axes) != picture.data.ndim:
-            raise ValueError(f"--axes {layout.axes} needs one letter for each axis of its shape {shape}")
-        return replace(picture, axes=layout.axes)
-
-    letters = list(picture.axes)
-    for letter, flag, axis in (("c", "--channel-axis", layout.channel_axis), ("t", "--batch-axis", layout.batch_axis)):
-        if axis is None:
-            continue
-        if not -len(shape) <= axis < len(shape):
-            raise ValueError(f"{flag} {axis} is not an axis of its shape {shape}")
-        if letters[axis] != letter:  # The file's names for the other axes are then no more to be trusted.
-            letters = [UNKNOWN if old in (letter, "z", "y", "x") else old for old in letters]
-            letters[axis] = letter
-    for letter in "xy":
-        if letter not in letters and UNKNOWN in letters:
-            letters[len(letters) - 1 - letters[::-1].index(UNKNOWN)] = letter
-    picture = _without_single_axes(replace(picture, axes="".join(letters)))
-    if layout.is_stack and "t" not in picture.axes and picture.length("x") > 4:
-        picture = replace(picture, axes=picture.axes.replace(UNKNOWN if UNKNOWN in picture.axes else "z", "t", 1))
-    if UNKNOWN in picture.axes and "z" not in picture.axes and picture.length("x") > 4:
-        picture = replace(picture, axes=picture.axes.replace(UNKNOWN, "z", 1))
-        picture = picture.noting("The file does not name its axes, so it was read as a volume; see --axes.")
-    if UNKNOWN in picture.axes or len(set(picture.axes)) < len(picture.axes) or not {"x", "y"} <= set(picture.axes):
-        raise ValueError(f"it does not say what the axes of its shape {shape} are; name them, as in --axes yxc or tzyx")
-    return picture
-
-
-def _without_single_axes(picture: Picture) -> Picture:
-    """Drop axes of length 1, but for those of a plane."""
-    kept = [axis in "yx" or length > 1 for axis, length in zip(picture.axes, picture.data.shape, strict=True)]
-    data = picture.data[tuple(slice(None) if keep else 0 for keep in kept)]
-    return replace(
-        picture, data=data, axes="".join(axis for axis, keep in zip(picture.axes, kept, strict=True) if keep)
-    )
 
 
 def _hide_nodata(picture: Picture) -> Picture:

@@ -40,11 +40,12 @@ def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display:
     stack = _read_hands(hands) if hands else simulation.shape_stack()
     noisy = {impulse: simulation.noisy_image(impulse) for impulse in simulation.PAPER_NOISE}
     made: list[Figure | Rows] = []
-    experiments = (partial(_simulated_set, noisy), partial(_comparison, noisy), partial(_alpha_study, noisy))
     with display.files(4, "Experiments") as count_one:
-        for experiment in (*experiments, partial(_shape_study, *stack)):
-            made += experiment()
+        for experiment in (_simulated_set, _comparison, _alpha_study):
+            made += experiment(noisy)
             count_one()
+        shapes, accuracies = _shape_study(*stack)
+        made += [shapes, accuracies]
 
     record.claim(OUTPUTS)
     for name, output in zip(OUTPUTS, made, strict=True):
@@ -55,7 +56,7 @@ def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display:
             write_csv(folder / name, output)
     record.finish(key, OUTPUTS, {})
     display.say(f"Pixels right on {'the hands' if hands else 'the simulated stack'}:")
-    for row in output if isinstance(output, list) else ():
+    for row in accuracies:
         display.say(f"  {row['method']:<26}{row['accuracy']:.2%}")
     display.say(f"Figures and tables are in {folder}")
 

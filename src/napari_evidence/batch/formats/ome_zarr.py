@@ -19,15 +19,12 @@ LAZY_FROM = 2**24
 
 def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     node: Any = zarr.open(store=path, mode="r")
-    notes: tuple[str, ...] = ()
     if "bioformats2raw.layout" in _attributes(node):
         count = sum(name.isdigit() for name in node.group_keys())
-        check_series(series, count)
+        notes = check_series(series, count)
         node = node[str(series or 0)]
-        if count > 1 and series is None:
-            notes = (f"Read the first of {count} series; --series picks another.",)
     else:
-        check_series(series, 1)
+        notes = check_series(series, 1)
 
     if isinstance(node, zarr.Array):
         names: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")

@@ -27,7 +27,7 @@ STRETCH = 64 * TILE
 def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     with tifffile.TiffFile(path) as file:
         check_pages(file)
-        check_series(series, len(file.series))
+        notes = check_series(series, len(file.series))
         chosen = file.series[series or 0]
         page = chosen.keyframe
         check_pixels(file, chosen)
@@ -52,10 +52,9 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
                 "printing": {"resolution": page.resolution, "resolutionunit": page.resolutionunit},
                 "orientation": metadata.placing_tags(page, (metadata.ORIENTATION,)),
             },
+            notes=notes,
             colour=page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR),
         )
-        if len(file.series) > 1 and series is None:
-            picture = picture.noting(f"Read the first of {len(file.series)} series; --series picks another.")
         # In ImageJ's files a palette or an inversion is only a way to show measured values.
         if not as_ids and not file.is_imagej:
             picture = _as_seen(picture, page)

@@ -1,0 +1,63 @@
+"""What is measured on one input's result: its doubt, its scores and its objects."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.scores import score
+from .loading import Loaded, naming
+from .picture import Picture
+from .plan import Plan
+
+
+def doubt(classes: list[dict[str, Any]], background: int | None) -> float:
+    """The share of what may be foreground that is not surely so; 1 where there is none."""
+    lower, upper = (
+        sum(row[end] for row in classes if row["class_id"] != background) for end in ("size_lower", "size_upper")
+    )
+    return round(1 - lower / upper, 4) if upper else 1.0
+
+
+def scores_against_truth(loaded: Loaded, labels: Any, background: int | None, plan: Plan) -> dict[str, Any]:
+    truth, axes = loaded.truth, loaded.picture.label_axes
+    if truth.ndim < labels.ndim:
+        truth = np.broadcast_to(truth[(slice(None),) * axes.index("t") + (None,)], labels.shape)
+    unnamed = plan.method not in ("shape", "change") and not plan.model and "seeds" not in loaded.sources
+    with naming("truth", loaded.item.companions["truth"]):
+        found = score(labels, truth, match=unnamed, background=background, **plan.scoring)
+    return {
+        "accuracy": found.accuracy,
+        "kappa": found.kappa,
+        **{f"dice_{class_id}": value for class_id, value in found.dice.items()},
+        **{f"iou_{class_id}": value for class_id, value in found.iou.items()},
+        "unscored": found.left_out,
+        "truth_read_as": found.reading,
+    }
+
+
+def numbered_objects(
+    picture: Picture, foreground: Any, uncertainty: Any, options: dict[str, Any]
+) -> tuple[Any, dict[str, list]]:
+    """Number the objects in each of the separate images, from 1 in each."""
+    from ..core.objects import objects
+
+    axis = picture.label_axes.find("t")
+    masks, doubts = (np.asarray(array) for array in (foreground, uncertainty))
+    numbered: list[Any] = []
+    table: dict[str, list] = {}
+    for index in range(picture.length("t")):
+        frame, at = (picture, ()) if axis < 0 else (picture.take("t", index), (slice(None),) * axis + (index,))
+        measured = objects(
+            masks[at],
+            image=np.asarray(frame.data),
+            channel_axis=frame.position("c"),
+            uncertainty=doubts[at],
+            spacing=frame.spacing_along(frame.axes),
+            **options,
+        )
+        numbered.append(measured.labels)
+        count = len(next(iter(measured.table.values())))
+        for column, values in (({} if axis < 0 else {"item": [index] * count}) | measured.table).items():
+            table.setdefault(column, []).extend(np.asarray(values).tolist())
+    ids = numbered[0] if axis < 0 else np.stack(numbered, axis)
+    return ids.astype(np.promote_types(np.uint16, np.min_scalar_type(int(ids.max())))), table
