@@ -186,6 +186,9 @@ def test_reproduce(command, hands, table):
         ("--adapt", "needs --model"),
         ("--model in/a.tif --classes 3", "--model replaces"),
         ("--model in/a.tif", "not a napari-evidence model"),
+        ("--min-size 5", "needs --objects"),
+        ("--ignore 0", "needs --truth"),
+        ("--spacing 0,1", "--spacing takes"),
         ("--axes yy", "--axes takes"),
         ("--channel red", "--channel takes"),
     ],
@@ -205,3 +208,13 @@ sys.exit(sorted({"numba", "qtpy", "napari", "dask", "scipy"} & set(sys.modules))
     done = subprocess.run([sys.executable, "-X", "utf8", "-c", script], capture_output=True)
     assert done.returncode == 0, done.stderr
     assert b"alpha" in done.stdout
+
+
+def test_a_folder_stands_for_its_files_of_the_same_names(command, images):
+    Path("masks").mkdir()
+    rows = np.indices(images["a"].shape)[0]
+    for first, name in enumerate(("a.tif", "b.tiff", "c.tif")):
+        tifffile.imwrite(f"masks/{name}", rows > first)
+    command("segment in -o out --mask masks")
+    for first, name in enumerate("abc"):
+        np.testing.assert_array_equal(labels(name) > 0, rows > first)

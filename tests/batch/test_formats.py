@@ -274,3 +274,64 @@ def test_a_stack_cut_short_is_refused(how, kept):
     Path("a.tif").write_bytes(whole[: int(kept * len(whole))])
     with pytest.raises(ValueError, match="incomplete"):
         read("a.tif")
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.nii.gz", "a.tif"])
+def test_what_a_library_cannot_decode_gets_a_remedy(name):
+    Image.fromarray(RGB).save("a.png")
+    nibabel.Nifti1Image(RNG.normal(size=(20, 20, 20)), np.eye(4)).to_filename("a.nii.gz")
+    whole = Path("a.png" if name == "a.tif" else name).read_bytes()
+    Path(name).write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(ValueError, match=r"cannot be read .* export it again"):
+        read(name)
+
+
+@pytest.mark.parametrize("text", ["-3.40282e+38", "-3.4028234663852886e+38", "-1.79769e+308"])
+def test_nodata_that_was_rounded_is_still_left_out(text):
+    tifffile.imwrite("a.tif", np.where(GREY > 99, GREY, np.finfo("f4").min), extratags=[(42113, "s", 0, text)])
+    np.testing.assert_array_equal(read("a.tif").data, np.where(GREY > 99, GREY, np.nan))
+
+
+def test_an_empty_nodata_tag_hides_nothing():
+    tifffile.imwrite("a.tif", GREY // 99, extratags=[(42113, "s", 0, "")])
+    np.testing.assert_array_equal(read("a.tif").data, GREY // 99)
+
+
+def test_strokes_in_a_tiff_are_0_where_transparent():
+    tifffile.imwrite("a.tif", GREY)
+    tifffile.imwrite("mask.tif", np.dstack([np.full_like(RGB, 255), (GREY > 99) * np.uint8(255)]))
+    np.testing.assert_array_equal(read_ids(Path("mask.tif"), read("a.tif")) > 0, GREY > 99)
+
+
+def test_ids_are_not_taken_from_a_jpeg():
+    Image.fromarray(GREY).save("a.jpg")
+    with pytest.raises(ValueError, match="PNG or TIFF"):
+        read_ids(Path("a.jpg"), read("a.jpg"))
+
+
+def test_unnamed_bands_are_not_taken_for_a_volume():
+    tifffile.imwrite("a.tif", np.zeros((40, 50, 6), np.uint8), photometric="minisblack")
+    with pytest.raises(ValueError, match="--axes"):
+        read("a.tif")
+    assert read("a.tif", axes="yxc").length("c") == 6
+
+
+def test_a_mask_is_wherever_it_is_not_0(command, images):
+    inside = np.indices(images["a"].shape)[0] > 20
+    tifffile.imwrite("mask.tif", -inside.astype(np.int8))
+    command("segment in/a.tif -o out --mask mask.tif")
+    np.testing.assert_array_equal(tifffile.imread("out/a_labels.tif") > 0, inside)
+
+
+def test_blank_seeds_get_a_note(command, images, table):
+    tifffile.imwrite("seeds.tif", 0 * images["a"])
+    command("segment in/a.tif -o out --seeds seeds.tif")
+    assert "guided nothing" in table()[0]["notes"]
+
+
+def test_an_image_inside_a_zarr_store_can_be_named(command, horse):
+    image = horse()[0]
+    zarr.open_group("plate.zarr", mode="w").create_array("A/well", shape=image.shape, dtype=image.dtype)[:] = image
+    assert "name an image inside it" in command("segment plate.zarr -o out", status=1)
+    command("segment plate.zarr/A/well -o out")
+    assert zarr.open_array("out/well_labels.ome.zarr/0").shape == image.shape

@@ -5,11 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
+from napari_evidence.batch.atomic import whole_or_nothing
 from napari_evidence.batch.tables import write_csv
 
 
@@ -117,3 +119,41 @@ def test_a_killed_run_resumes_to_the_same_files(command, images, contents, fatal
     assert not Path("out", fatal).exists()
     command(f"{line} out")
     assert contents("out") == contents("unbroken")
+
+
+@pytest.mark.parametrize("flags", ["--truth out/a_labels.tif", "--mask out/a_binary.tif", "--save-model in/a.tif"])
+def test_overwriting_spares_what_the_run_reads(command, images, contents, flags):
+    command("segment in/a.tif -o out --binary")
+    before = contents(".")
+    assert "is read by this run" in command(f"segment in/a.tif -o out --overwrite {flags}", status=2)
+    assert contents(".") == before
+
+
+def test_one_complex_image_does_not_stop_a_shared_model(command, images):
+    tifffile.imwrite("in/d.tif", images["a"].astype(np.complex64))
+    printed = command("segment in -o out --save-model model.npz", status=1)
+    assert "d.tif: its values are of type complex64" in printed
+    assert "3 done" in printed
+
+
+def test_a_full_disk_leaves_no_part_of_a_nifti(command, horse, monkeypatch):
+    def write_a_part(image, path):
+        path.write_bytes(b"part")
+        raise OSError("No space left on device")
+
+    nibabel.Nifti1Image(horse()[0], np.eye(4)).to_filename("a.nii")
+    monkeypatch.setattr(nibabel.Nifti1Image, "to_filename", write_a_part)
+    assert "No space" in command("segment a.nii -o out", status=1)
+    assert not list(Path("out").glob("*.nii.gz"))
+
+
+def test_a_folder_that_cannot_be_replaced_is_kept(monkeypatch, contents):
+    def locked(path, target):
+        raise PermissionError
+
+    Path("kept").mkdir()
+    Path("kept/old").write_bytes(b"old")
+    monkeypatch.setattr(Path, "replace", locked)
+    with pytest.raises(PermissionError, match="close any program"), whole_or_nothing("kept") as partial:
+        partial.mkdir()
+    assert contents(".") == {Path("kept/old"): b"old"}

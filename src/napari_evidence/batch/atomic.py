@@ -29,8 +29,22 @@ def scratch_beside(path: Path, purpose: str) -> Iterator[Path]:
 def whole_or_nothing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a path to write to, which takes the place of `path` if the block ends well."""
     path = Path(path).absolute()
-    with scratch_beside(path, "partial") as partial, scratch_beside(path, "replaced") as replaced:
+    with scratch_beside(path, "partial") as partial:
         yield partial
-        if partial.is_dir() and path.exists():  # A folder cannot be replaced in one step.
-            path.rename(replaced)
-        partial.replace(path)
+        try:
+            (_replace_folder if partial.is_dir() else Path.replace)(partial, path)
+        except PermissionError as error:  # Windows locks a table that a spreadsheet shows.
+            raise PermissionError(f"{path} cannot be replaced; close any program that has it open") from error
+
+
+def _replace_folder(folder: Path, target: Path) -> None:
+    """A folder cannot be replaced in one step, so the old one is put back if the second step fails."""
+    with scratch_beside(target, "replaced") as replaced:
+        if target.exists():
+            target.rename(replaced)
+        try:
+            folder.replace(target)
+        except OSError:
+            if replaced.exists():
+                replaced.rename(target)
+            raise

@@ -28,14 +28,20 @@ def name_axes(picture: Picture, layout: Layout) -> Picture:
         if letter not in letters and UNKNOWN in letters:
             letters[len(letters) - 1 - letters[::-1].index(UNKNOWN)] = letter
     picture = without_single_axes(replace(picture, axes="".join(letters)))
-    if layout.is_stack and "t" not in picture.axes and picture.length("x") > 4:
+    if layout.is_stack and "t" not in picture.axes and not _may_end_in_channels(picture):
         picture = replace(picture, axes=picture.axes.replace(UNKNOWN if UNKNOWN in picture.axes else "z", "t", 1))
-    if UNKNOWN in picture.axes and "z" not in picture.axes and picture.length("x") > 4:
+    if UNKNOWN in picture.axes and "z" not in picture.axes and not _may_end_in_channels(picture):
         picture = replace(picture, axes=picture.axes.replace(UNKNOWN, "z", 1))
         picture = picture.noting("The file does not name its axes, so it was read as a volume; see --axes.")
     if UNKNOWN in picture.axes or len(set(picture.axes)) < len(picture.axes) or not {"x", "y"} <= set(picture.axes):
         raise ValueError(f"it does not say what the axes of its shape {shape} are; name them, as in --axes yxc or tzyx")
     return picture
+
+
+def _may_end_in_channels(picture: Picture) -> bool:
+    """Whether the axis taken for x is as short as colours are, or as bands are beside the sides of an image."""
+    *others, last = picture.data.shape
+    return picture.length("x") <= 4 or (picture.axes == f"{UNKNOWN}yx" and 4 * last < min(others))
 
 
 def without_single_axes(picture: Picture) -> Picture:

@@ -21,14 +21,11 @@ class Display:
         self._bars = Progress(*columns, console=self._errors, transient=True, disable=not self._errors.is_terminal)
 
     def say(self, text: str) -> None:
-        (self._errors if self._bars.live.is_started else self._out).print(self._printable(text))
+        console = self._errors if self._bars.live.is_started else self._out
+        console.print(_printable(text, console.encoding))
 
     def complain(self, text: str) -> None:
-        self._errors.print(self._printable(text), style="red")
-
-    def _printable(self, text: str) -> str:
-        escaped = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-        return escaped.encode(self._out.encoding, "backslashreplace").decode(self._out.encoding)
+        self._errors.print(_printable(text, self._errors.encoding), style="red")
 
     @contextmanager
     def files(self, total: int, noun: str = "Files") -> Iterator[Callable[[], None]]:
@@ -68,3 +65,8 @@ class Display:
                 yield
         finally:
             self._bars.remove_task(bar)
+
+
+def _printable(text: str, encoding: str) -> str:
+    escaped = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,6 +1,7 @@
 """The flags of the commands. Those for a method's options are derived from where the options are declared."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..core.options import Option
 from .plan import METHODS, Layout, Plan
 
 GUIDES, OUTPUTS, FILES, OPTIONS = "Guidance and scoring", "Outputs", "Reading the files", "Options of the method"
-PATTERN = "a file, or a pattern in which {name} stands for the input's name."
+PATTERN = "a file, a folder, or a pattern in which {name} stands for the input's name."
 Flag = tuple[Any, Any]
 """An annotation, as Typer reads it, and a default."""
 
@@ -46,6 +47,10 @@ COMMON: dict[str, Flag] = {
     "channel_axis": _flag(int, "The position of the channel axis; --axes says more.", FILES),
     "batch_axis": _flag(int, "The position of an axis of separate images; --axes says more.", FILES),
     "spacing": _flag(str, "The pixel size along each spatial axis, such as 2,0.5,0.5.", FILES, metavar="LIST"),
+}
+NEEDS = {
+    **dict.fromkeys(("truth_is", "ignore"), "truth"),
+    **dict.fromkeys(("no_split", "min_size", "no_fill_holes", "drop_border"), "objects"),
 }
 
 
@@ -92,10 +97,16 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         raise _refusal(clash, "belongs to a fit, which --model replaces")
     if adapt and not model:
         raise _refusal("adapt", "needs --model")
+    for name, needed in NEEDS.items():
+        if given.get(name, False) is not False and not given.get(needed):
+            raise _refusal(name, f"needs {_dashed(needed)}")
     if "class_prior" in patterns and method != "evidential":
         raise _refusal("class_prior", f"is not an option of the method {method}")
     if axes and not (len(set(axes) & set("tczyx")) == len(axes) and {"y", "x"} <= set(axes)):
         raise _refusal("axes", f"takes y, x and any of t, c and z, each once; got {axes!r}")
+    spacing = _numbers(given, "spacing", float)
+    if not all(0 < size < math.inf for size in spacing or ()):
+        raise _refusal("spacing", f"takes sizes above 0; got {given['spacing']!r}")
     objects = {"split": not given["no_split"], "fill_holes": not given["no_fill_holes"]}
     return Plan(
         folder,
@@ -104,7 +115,7 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         Layout(
             axes=axes or None,
             channel=_numbers(given, "channel", int),
-            spacing=_numbers(given, "spacing", float),
+            spacing=spacing,
             **_only(given, "series", "channel_axis", "batch_axis"),
         ),
         patterns,

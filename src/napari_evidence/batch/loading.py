@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .picture import Picture, in_order
 from .plan import Item, Layout, Plan
 from .reading import check_same_place, read_ids, read_image
@@ -46,7 +48,9 @@ def load(item: Item, plan: Plan) -> Loaded:
             elif role != "prior":  # The shape's prior belongs to the whole stack.
                 sources[role] = read_ids(path, picture, math.nan if role == "truth" else 0)
     if "mask" in sources:
-        sources["mask"] = sources["mask"] > 0
+        sources["mask"] = sources["mask"] != 0
+    if isinstance(seeds := sources.get("seeds"), np.ndarray) and not seeds.any():
+        picture = picture.noting("The seeds file is 0, black or transparent everywhere, so it guided nothing.")
     truth = sources.pop("truth", None)
     if "c" not in picture.axes and picture.data.shape[-1] in (3, 4):  # The methods would ask if this is colour.
         images = [image[..., None] for image in images]

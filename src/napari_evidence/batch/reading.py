@@ -8,8 +8,11 @@ import numpy as np
 
 from .axes import name_axes, without_single_axes
 from .formats import module_for
+from .formats.limits import DAMAGED, RefusedError
 from .picture import Picture, hidden_where, in_order
 from .plan import Layout
+
+FLOAT_EXTREME = 3.4e38
 
 
 def read_image(path: Path, layout: Layout) -> Picture:
@@ -38,7 +41,7 @@ def read_ids(path: Path, image: Picture, missing: float = 0) -> Any:
         ids = _one_colour(ids)
     data = ids.data
     if ids.nodata:  # A nodata value of 0 is how GIS programs make the background transparent.
-        data = np.where(data == ids.nodata, missing, data)
+        data = np.where(_is_nodata(data, ids.nodata), missing, data)
     if data.dtype.kind == "f":
         data = np.where(np.isnan(data), missing, data)
     spatial_shape = tuple(image.length(axis) for axis in image.label_axes if axis != "t")
@@ -64,15 +67,30 @@ def _open(path: Path, series: int | None, as_ids: bool) -> Picture:
         raise ValueError("there is no such file")
     if path.is_file() and not path.stat().st_size:
         raise ValueError("the file is empty; copy or export it again")
-    picture = module_for(path).read(path, series, as_ids)
+    module = module_for(path)
+    try:
+        picture = module.read(path, series, as_ids)
+    except (RefusedError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # Each format's library has errors of its own.
+        raise ValueError(f"it cannot be read ({error}); unless its ending is wrong, {DAMAGED}") from error
+    if picture.data.dtype.kind not in "biuf":
+        raise ValueError(f"its values are of type {picture.data.dtype}; save real numbers, such as their magnitude")
     calibrated = picture.unit or set(picture.spacing.values()) != {1}
     return picture if calibrated else replace(picture, spacing={})
+
+
+def _is_nodata(data: Any, nodata: float) -> Any:
+    """Programs round the extremes of float32 and float64 in different ways when they write them as text."""
+    if data.dtype.char in "fd" and abs(nodata) >= FLOAT_EXTREME:
+        return data >= FLOAT_EXTREME if nodata > 0 else data <= -FLOAT_EXTREME
+    return data == nodata
 
 
 def _hide_nodata(picture: Picture) -> Picture:
     if picture.nodata is None or np.isnan(picture.nodata):
         return picture
-    missing = picture.data == picture.nodata
+    missing = _is_nodata(picture.data, picture.nodata)
     if picture.colour:  # A pure red is not missing for having no blue.
         missing = missing.all(axis=picture.position("c"), keepdims=True)
     return replace(picture, data=hidden_where(picture.data, missing)) if picture.is_lazy or missing.any() else picture

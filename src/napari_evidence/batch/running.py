@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from .display import Display
-from .inputs import find_items
+from .inputs import check_inputs_are_spared, find_items
 from .jobs import Outcome, failure, planned_model, segment_item
 from .plan import Item, Plan
 from .pooling import fit_pooled_model
@@ -30,6 +30,8 @@ def run(paths: Sequence[Path], plan: Plan, display: Display) -> bool:
         raise ValueError("There is no image among the inputs. Folders are not searched below their first level.")
     if plan.model:
         _check_model(plan)
+    if plan.overwrite:
+        check_inputs_are_spared(items, plan)
     plan.folder.mkdir(parents=True, exist_ok=True)
     check_reports_are_free(plan, len(items))
 

@@ -11,12 +11,21 @@ ENDINGS = {
     **dict.fromkeys((".ome.zarr", ".zarr"), "ome_zarr"),
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".ppm", ".pbm"), "ordinary"),
 }
-WRITERS = {".tif": "tiff", ".nii.gz": "nifti", ".ome.zarr": "ome_zarr"}
+OUTPUT_ENDINGS = {"nifti": ".nii.gz", "ome_zarr": ".ome.zarr"}
 
 
 def ending(path: Path) -> str:
     """The known ending of a file's name, in lower case, or an empty string."""
     return next((known for known in ENDINGS if path.name.lower().endswith(known)), "")
+
+
+def family(path: Path) -> str:
+    """The module that reads this path, or an empty string. A folder inside a Zarr store, such as a well, is Zarr."""
+    named = ENDINGS.get(ending(path), "")
+    if not path.is_dir():
+        return named
+    in_store = any(ENDINGS.get(ending(folder)) == "ome_zarr" for folder in (path, *path.absolute().parents))
+    return "ome_zarr" if in_store else ""
 
 
 def stem(path: Path) -> str:
@@ -25,11 +34,11 @@ def stem(path: Path) -> str:
 
 def output_ending(path: Path) -> str:
     """Results keep the format of their source, but for ordinary pictures, which get TIFF."""
-    return next((known for known, name in WRITERS.items() if name == ENDINGS.get(ending(path))), ".tif")
+    return OUTPUT_ENDINGS.get(family(path), ".tif")
 
 
 def module_for(path: Path) -> ModuleType:
     """The module for this file, imported only now: a folder of PNGs should not wait for Zarr."""
-    if not ending(path):
+    if not (name := family(path)):
         raise ValueError(f"its format is not supported; save it as one of {' '.join(ENDINGS)}")
-    return import_module(f".{ENDINGS[ending(path)]}", __name__)
+    return import_module(f".{name}", __name__)

@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from ..atomic import whole_or_nothing
 from ..picture import Picture
 from .limits import check_claim, check_series, check_whole
 
@@ -49,4 +50,5 @@ def write(path: Path, data: Any, axes: str, source: Picture) -> None:
     if 1 in space:
         beyond = [length for length in data.shape if length > 1][sum(length > 1 for length in space) :]
         data = data.reshape(*space, *beyond)
-    source.header["kind"](data, None, header).to_filename(path)
+    with whole_or_nothing(path) as partial:
+        source.header["kind"](data, None, header).to_filename(partial)

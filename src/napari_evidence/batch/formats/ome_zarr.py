@@ -11,7 +11,7 @@ import zarr
 from ..picture import UNKNOWN, Picture
 from ..pyramid import write_pyramid
 from .blocks import block_shape
-from .limits import BEST_COMPRESSION, check_claim, check_series, check_whole
+from .limits import BEST_COMPRESSION, RefusedError, check_claim, check_series, check_whole
 
 LAZY_FROM = 2**24
 """Values. Smaller arrays are read whole."""
@@ -31,7 +31,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
         axes = "".join(map(_letter, names)) if names else UNKNOWN * node.ndim
         return Picture(_pixels(node, path, as_ids), axes, notes=notes)
     if "multiscales" not in _attributes(node):
-        raise ValueError("it is a Zarr group without an OME image: unfinished, or a plate; name an array inside it")
+        raise RefusedError("it is a Zarr group without an OME image: unfinished, or a plate; name an image inside it")
 
     pyramid = _attributes(node)["multiscales"][0]
     finest = pyramid["datasets"][0]

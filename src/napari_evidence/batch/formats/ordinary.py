@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
 from ..picture import Picture
-from .limits import BLOCK_ROUTE, check_claim, check_series
+from .limits import BLOCK_ROUTE, RefusedError, check_claim, check_series
 
 # Pillow refuses pictures over 179 megapixels, and warns from half of that, which is ordinary for us.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -18,11 +18,13 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     try:
         opened = Image.open(path)
     except Image.DecompressionBombError as error:
-        raise ValueError(f"it claims over 178 megapixels, too many for its format; {BLOCK_ROUTE}") from error
+        raise RefusedError(f"it claims over 178 megapixels, too many for its format; {BLOCK_ROUTE}") from error
     with opened:
         check_claim((*opened.size[::-1], len(opened.getbands())), np.dtype("uint8"), path.stat().st_size)
         if getattr(opened, "is_animated", False) and opened.format != "MPO":  # Cameras append previews as MPO.
-            raise ValueError("it is an animation; save its frames as a TIFF stack or as separate files")
+            raise RefusedError("it is an animation; save its frames as a TIFF stack or as separate files")
+        if as_ids and opened.format in ("JPEG", "MPO"):
+            raise RefusedError("JPEG changes the values beside every edge; export the original as PNG or TIFF")
         data = _pixels(opened, path, as_ids)
     if data.ndim == 2:
         return Picture(data, "yx")

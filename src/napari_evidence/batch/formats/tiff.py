@@ -43,9 +43,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
             "".join(LETTERS.get(axis, UNKNOWN) for axis in chosen.axes),
             spacing=spacing,
             unit=unit,
-            nodata=float(page.tags.valueof(metadata.NODATA).replace(",", "."))
-            if metadata.NODATA in page.tags
-            else None,
+            nodata=metadata.nodata(page),
             placement=metadata.placement(page),
             header={
                 "geo": metadata.placing_tags(page, metadata.PLACING_TAGS),
@@ -58,7 +56,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
         # In ImageJ's files a palette or an inversion is only a way to show measured values.
         if not as_ids and not file.is_imagej:
             picture = _as_seen(picture, page)
-        return _samples_as_channels(_without_alpha(picture, page))
+        return _samples_as_channels(_without_alpha(picture, page, as_ids))
 
 
 def _as_seen(picture: Picture, page: tifffile.TiffPage) -> Picture:
@@ -75,12 +73,12 @@ def _as_seen(picture: Picture, page: tifffile.TiffPage) -> Picture:
     return replace(picture, data=np.stack(colours, axis=-1), axes=picture.axes + "s", colour=True)
 
 
-def _without_alpha(picture: Picture, page: tifffile.TiffPage) -> Picture:
+def _without_alpha(picture: Picture, page: tifffile.TiffPage, as_ids: bool) -> Picture:
     if not page.extrasamples or page.extrasamples[-1] == EXTRASAMPLE.UNSPECIFIED or "s" not in picture.axes:
         return picture
     rest, alpha = picture.take("s", slice(-1)), picture.take("s", slice(-1, None)).data
     if not picture.header["geo"]:
-        return rest
+        return replace(rest, data=rest.data * (alpha > 0)) if as_ids else rest
     # GDAL calls the last of four 8-bit bands alpha unless told otherwise. True alpha on a map is on or off.
     middle = tuple(slice(max(0, length // 2 - TILE), length // 2 + TILE) for length in alpha.shape)
     if np.unique(np.asarray(alpha[middle])).size > 2:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 import tifffile
 
-from .limits import BEST_COMPRESSION, DAMAGED, check_claim, check_whole
+from .limits import BEST_COMPRESSION, DAMAGED, RefusedError, check_claim, check_whole
 from .tiff_metadata import ome_pixels
 
 HARMLESS_PLANES = 100_000
@@ -15,11 +15,11 @@ HARMLESS_PLANES = 100_000
 def check_pages(file: tifffile.TiffFile) -> None:
     """Come before `file.series`, which makes a list of all the planes that a file claims."""
     if not len(file.pages) or not _last_page_is_last(file):
-        raise ValueError(f"some of its pages are missing; {DAMAGED}")
+        raise RefusedError(f"some of its pages are missing; {DAMAGED}")
     for pixels in ome_pixels(file) if file.is_ome else ():
         planes = prod(int(pixels.get(f"Size{axis}", 1)) for axis in "ZCT")
         if planes > max(HARMLESS_PLANES, file.filehandle.size):
-            raise ValueError(f"it claims {planes:,} planes but holds only {file.filehandle.size:,} bytes; {DAMAGED}")
+            raise RefusedError(f"it claims {planes:,} planes but holds only {file.filehandle.size:,} bytes; {DAMAGED}")
 
 
 def _last_page_is_last(file: tifffile.TiffFile) -> bool:
@@ -44,4 +44,4 @@ def check_pixels(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> No
             for plane in series
         )
     if not whole or (file.imagej_metadata or {}).get("images", 1) > prod(series.shape) // page.size:
-        raise ValueError(f"some of its pixels are missing; {DAMAGED}")
+        raise RefusedError(f"some of its pixels are missing; {DAMAGED}")

@@ -64,6 +64,12 @@ def placement(page: tifffile.TiffPage) -> np.ndarray | None:
     return None
 
 
+def nodata(page: tifffile.TiffPage) -> float | None:
+    """GDAL's value for missing pixels. tifffile's own reading gives 0 where there is none."""
+    text = page.tags.valueof(NODATA, "").replace(",", ".").strip()
+    return float(text) if text else None
+
+
 def placing_tags(page: tifffile.TiffPage, codes: tuple[int, ...]) -> list[tuple[Any, ...]]:
     """Those of the tags that the page has, in the form that tifffile writes."""
     tags = (page.tags[code] for code in codes if code in page.tags)
