@@ -1,5 +1,7 @@
 """The command `napari-evidence`. It imports the heavy libraries only once there is work to do."""
 
+import atexit
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,12 +97,24 @@ def reproduce(
 
 
 def _run(inputs: list[Path], folder: Path, method: str, flags: dict[str, Any], **more: Any) -> None:
-    with _explaining() as display:
+    with _explaining() as display, _collecting_seldom():
         plan = make_plan(folder, method, flags, **more)
         from .running import run
 
         complete = run(inputs, plan, display)
     raise typer.Exit(0 if complete else 1)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Loading numba makes a great many lasting objects, which Python would search again and again, and at exit."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

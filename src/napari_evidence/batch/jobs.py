@@ -53,8 +53,6 @@ def is_done(item: Item, plan: Plan, key: Any) -> bool:
 
 def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable[[Steps], Result] = drain) -> Outcome:
     """Segment one input, unless its record says that this has been done. No error of one input escapes."""
-    from ..core.summary import measuring_on_the_way  # loads numba, which --help must not wait for
-
     try:
         key = key_of(item, plan)
         if is_done(item, plan, key):
@@ -62,6 +60,8 @@ def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable
         loaded = load(item, plan)
         if loaded.picture.is_lazy and not large:
             return Outcome(item, "large")
+        from ..core.summary import measuring_on_the_way  # Only now, as it waits for numba to load.
+
         arguments = loaded.arguments()
         with measuring_on_the_way():
             if plan.model:

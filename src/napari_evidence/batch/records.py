@@ -38,14 +38,19 @@ def package_version() -> str:
 
 def fingerprint(path: Path) -> str:
     """A digest that changes when the file or folder does."""
-    files = sorted(file for file in path.rglob("[!.]*") if file.is_file()) if path.is_dir() else [path]
-    files += sorted(path.rglob(".z*")) if path.is_dir() else []  # Zarr's own, but not what file managers leave.
+    files = [path]
+    if path.is_dir():  # Of hidden files, Zarr's own count, but not what file managers leave.
+        files = [file for names in ("[!.]*", ".z*") for file in sorted(path.rglob(names)) if file.is_file()]
     states = [file.stat() for file in files]
     small = sum(state.st_size for state in states) <= HASHED_BYTES
     digest = hashlib.sha256()
     for file, state in zip(files, states, strict=True):
         digest.update(os.fsencode(file.relative_to(path).as_posix()))
-        digest.update(file.read_bytes() if small else f"{state.st_size} {state.st_mtime_ns}".encode())
+        if small:
+            with file.open("rb") as contents:
+                hashlib.file_digest(contents, lambda: digest)
+        else:
+            digest.update(f"{state.st_size} {state.st_mtime_ns}".encode())
     return digest.hexdigest()
 
 
@@ -66,7 +71,7 @@ class Record:
     folder: Path
     name: str
 
-    @property
+    @functools.cached_property
     def path(self) -> Path:
         return self.folder / RECORDS / f"{self.name}.json"
 
@@ -111,6 +116,7 @@ class Record:
             path = self.folder / Path(name).name
             if name not in outputs and path.exists() and digest in (None, fingerprint(path)):
                 remove(path)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         self._write({"outputs": dict.fromkeys(outputs)})
 
     def finish(self, key: Any, outputs: Sequence[str], report: dict[str, Any]) -> None:
@@ -118,7 +124,6 @@ class Record:
         self._write({"key": key, "outputs": digests, "report": report})
 
     def _write(self, contents: dict[str, Any]) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         with whole_or_nothing(self.path) as partial:
             partial.write_text(as_json(contents), encoding="utf-8")
 

@@ -6,8 +6,8 @@ from typing import Any
 from .atomic import whole_or_nothing
 from .plan import Item, Plan
 from .records import Record, as_json, package_version, records_in
+from .sheets import sheet_names, write_sheets
 from .tables import write_csv
-from .thumbnails import sheet_names, write_sheets
 
 SUMMARY, RUN = "summary.csv", "run.json"
 

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from .display import Display
@@ -69,6 +70,7 @@ def _outcomes(items: list[Item], plan: Plan, display: Display) -> Iterator[Outco
             plan = fit_pooled_model(items, plan, display.watch, display.say)
         job = partial(segment_item, watch=display.watch) if len(items) == 1 and not plan.scheduler else segment_item
         futures = {executor.submit(job, *_for_workers(item, plan)): item for item in items}
+        import_module("..core.summary", __package__)  # Loads numba while the first files are checked and read.
         large = []
         for future in as_completed(futures):
             error = future.exception()  # A cluster gives up on a file that has killed several workers.

@@ -1,5 +1,6 @@
 """TIFF in its dialects (plain, ImageJ, OME, GeoTIFF), through tifffile."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -19,6 +20,8 @@ from .tiff_checks import check_pages, check_pixels
 
 LAZY_FROM = 2**27
 """Values. Smaller images are read whole."""
+THREADED_FROM = 2**22
+"""Bytes. Smaller results are compressed sooner than threads start."""
 LETTERS = {"T": "t", "C": "c", "E": "c", "S": "s", "Z": "z", "Y": "y", "X": "x"}
 TILE = 512
 STRETCH = 64 * TILE
@@ -119,7 +122,11 @@ def write(path: Path, data: Any, axes: str, source: Picture) -> None:
         for axis, size in sizes.items():
             described[f"PhysicalSize{axis.upper()}"] = size
             described[f"PhysicalSize{axis.upper()}Unit"] = symbol or "reference frame"
-    keywords |= {"photometric": "minisblack", "compression": "zlib", "compressionargs": {"level": 1}}
+    keywords |= {"photometric": "minisblack", "maxworkers": os.cpu_count() if data.nbytes > THREADED_FROM else 1}
+    if data.dtype == np.uint8 and not lazy:  # Labels are long runs, which this packs as well and four times as fast.
+        keywords["compression"] = "packbits"
+    else:
+        keywords |= {"compression": "zlib", "compressionargs": {"level": 1}}
     if lazy:
         keywords |= {"shape": data.shape, "dtype": data.dtype, "tile": (TILE, TILE), "bigtiff": True}
     with whole_or_nothing(path) as partial:
