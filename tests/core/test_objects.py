@@ -3,9 +3,11 @@
 import dask.array as da
 import numpy as np
 import pytest
-from skimage import measure
+from scipy import ndimage
+from skimage import measure, metrics
 
 from napari_evidence import objects
+from napari_evidence.core.objects import splitting
 
 
 def balls(shape, centres, radius, spacing=1):
@@ -107,3 +109,13 @@ def test_bad_input_is_named(mask, options, message):
 
 def test_small_objects_beside_a_huge_one_are_kept():
     assert objects(balls((200, 200), [(100, 100)], 80) | balls((200, 200), [(10, 10)], 4)).labels.max() == 2
+
+
+def test_grouping_the_clumps_changes_no_object(monkeypatch):
+    mask = ndimage.distance_transform_edt(np.random.default_rng(0).random((300, 340)) > 8e-4) < 10
+    monkeypatch.setattr(splitting, "GROUP_PIXELS", 2**30)
+    together = objects(mask).labels
+    monkeypatch.setattr(splitting, "GROUP_PIXELS", 2**13)
+    apart = objects(mask).labels
+    assert together.max() == apart.max() > ndimage.label(mask)[1]
+    assert metrics.adapted_rand_error(together, apart)[0] < 0.01
