@@ -1,6 +1,7 @@
 """What holds for every call: ownership, repeatability, batches, steps and the summary."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -9,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from make_golden import FOLDER, examples, load_case
 from scenes import METHODS, agreement, assert_sound, dots, every_method, regions, render
 
-from napari_evidence import evidential_em
+from napari_evidence import evidential_em, load_model
 from napari_evidence.belief import RULES
 
 TRUTH = regions()
@@ -176,3 +178,12 @@ def test_a_summary_taken_while_labelling_is_the_same(monkeypatch):
     for ours, theirs in zip(result.summary(), afterwards, strict=True):
         for key in ours:
             assert ours[key] == pytest.approx(theirs[key])
+
+
+@pytest.mark.parametrize("name", examples())
+def test_a_result_can_be_sent_to_another_process(name):
+    images, options, _ = load_case(FOLDER / f"{name}.case.npz")
+    result = load_model(FOLDER / f"{name}.model.npz").apply(*images, **options)
+    copy = pickle.loads(pickle.dumps(result))
+    assert np.array_equal(copy.labels, result.labels)
+    assert np.array_equal(copy.uncertainty, result.uncertainty)

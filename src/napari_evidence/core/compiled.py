@@ -1,4 +1,4 @@
-"""How loops are compiled, and the two elementary functions that they need in a form that vectorises."""
+"""How loops are compiled, and the elementary functions that they share, in a form that vectorises."""
 
 from typing import Any
 
@@ -34,6 +34,16 @@ def exp(x: np.float32) -> np.float32:
 
 
 @kernel
+def rough_exp(x: np.float32) -> np.float32:
+    """The same to one part in 10,000, for half the work. It is exactly 1 at 0."""
+    t = (x if x > f32(-70) else f32(-70)) * f32(1.4426950)
+    n = np.floor(t)
+    r = t - n
+    series = ONE + r * (f32(0.69511761) + r * (f32(0.22764367) + r * f32(0.07706756)))
+    return series * np.int32((np.int32(n) + 127) << 23).view(np.float32)
+
+
+@kernel
 def log(x: np.float32) -> np.float32:
     """The natural logarithm of a positive, normal number."""
     bits = f32(x).view(np.int32)
@@ -42,6 +52,15 @@ def log(x: np.float32) -> np.float32:
     s = (mantissa - ONE) / (mantissa + ONE)
     q = s * s
     return f32(np.int32(n)) * f32(0.69314718) + s * (f32(2) + q * (f32(2 / 3) + q * (f32(2 / 5) + q * f32(2 / 7))))
+
+
+@kernel
+def highest(scores: Floats, start: int, top: Floats) -> None:
+    """Fills `top` with the highest of the (K, N) scores at the pixels from `start` on."""
+    for k in range(len(scores)):
+        row = scores[k, start : start + len(top)]
+        for n in range(len(top)):
+            top[n] = row[n] if k == 0 or row[n] > top[n] else top[n]
 
 
 def rows(planes: NDArray) -> NDArray:

@@ -11,11 +11,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .compiled import BLOCK, HALF, ONE, ZERO, Floats, exp, f32, kernel, rows
-from .gaussians import normalise
+from .compiled import BLOCK, HALF, ONE, ZERO, Floats, exp, f32, highest, kernel, rough_exp, rows
 from .tiles import Halo
-from .windows import Window, halo_of
+from .windows import Window, halo_of, window_sum
 
 RULES = ("dempster", "unnormalised", "yager")
 NEIGHBOURS = 8
@@ -80,62 +80,79 @@ class Fusion:
         centre = self.window.centre
         if not self.rounds or centre > 0.999:
             return own
-        gain, flat_trust = f32(self.strength / (1 - centre)), trust.reshape(-1)
-        flat_heed = flat_trust if heed is None else heed.reshape(-1)
-        spare = np.empty_like(trust)
-        if len(own) == 2:
-            # Two classes need one plane: the lead of the second, and the balance of belief that is passed on.
-            lead, (told, heard) = (own[1] - own[0]).reshape(-1), np.empty((2, *trust.shape), np.float32)
-            flat_told, flat_heard = told.reshape(-1), heard.reshape(-1)
-            flat_told[:] = flat_heard[:] = 0
-            for _ in range(self.rounds):
-                _tell_balance(lead, flat_trust, flat_heed, flat_heard, gain, f32(centre), flat_told)
-                self.window.sum(told, heard, spare)
-            out = np.empty_like(own)
-            self.window.sum(trust, out[0], spare)
-            _split_balance(rows(own), flat_trust, flat_heed, flat_heard, flat_told, gain, f32(centre), rows(out))
-            return out
-        beliefs, heard = own.copy(), np.empty_like(own)
-        for _ in range(self.rounds):
-            normalise(beliefs, trust)
-            self.window.sum(beliefs, heard, spare)
-            _hear(rows(own), flat_heed, rows(heard), gain, f32(centre), rows(beliefs))
-        return beliefs
+        fused = np.empty(own.shape, np.float32)
+        sources = rows(own), trust.reshape(-1), (trust if heed is None else heed).reshape(-1)
+        settings = *self.window.laid_over(trust.shape), f32(self.strength / (1 - centre)), f32(centre), self.rounds
+        (_fuse_two if len(own) == 2 else _fuse_many)(*sources, *settings, rows(fused))
+        return fused
 
 
 @kernel
-def _hear(own: Floats, trust: Floats, heard: Floats, gain: np.float32, centre: np.float32, told: Floats) -> None:
-    """Replaces what each pixel told by its fused weights. A pixel is not its own neighbour."""
-    for k in range(len(own)):
-        mine, around, out = own[k], heard[k], told[k]
-        for n in range(len(trust)):
-            others = around[n] - centre * out[n]
-            out[n] = mine[n] + gain * trust[n] * (others if others > ZERO else ZERO)
-
-
-@kernel
-def _tell_balance(
-    lead: Floats, trust: Floats, heed: Floats, heard: Floats, gain: np.float32, centre: np.float32, told: Floats
-) -> None:
-    for n in range(len(trust)):
-        fused = lead[n] + gain * heed[n] * (heard[n] - centre * told[n])
-        odds = exp(fused if fused < f32(30) else f32(30))
-        told[n] = trust[n] * (odds - ONE) / (odds + ONE)
-
-
-@kernel
-def _split_balance(
+def _fuse_many(
     own: Floats,
     trust: Floats,
     heed: Floats,
-    heard: Floats,
-    told: Floats,
+    taps: Floats,
+    layout: NDArray[np.intp],
     gain: np.float32,
     centre: np.float32,
-    out: Floats,
+    rounds: int,
+    fused: Floats,
 ) -> None:
-    """On entry `out[0]` is the window sum of the trust, which the two classes share according to the balance."""
-    first, second, own_first, own_second = out[0], out[1], own[0], own[1]
+    heard, spare = np.empty(len(trust), np.float32), np.empty(len(trust), np.float32)
+    for turn in range(rounds):
+        _tell(fused if turn else own, trust, fused)
+        for k in range(len(own)):
+            mine, told = own[k], fused[k]
+            window_sum(told, taps, layout, heard, spare)
+            for n in range(len(trust)):
+                others = heard[n] - centre * told[n]  # a pixel is not its own neighbour
+                told[n] = mine[n] + gain * heed[n] * (others if others > ZERO else ZERO)
+
+
+@kernel
+def _tell(weights: Floats, trust: Floats, told: Floats) -> None:
+    """Each pixel's belief in the classes, discounted by its trust."""
+    top, total = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    odds = np.empty((len(told), BLOCK), np.float32)
+    for start in range(0, len(trust), BLOCK):
+        scale = trust[start : start + BLOCK]
+        highest(weights, start, top[: len(scale)])
+        for k in range(len(weights)):
+            row, own = weights[k, start:], odds[k]
+            for n in range(len(scale)):
+                own[n] = rough_exp(row[n] - top[n])
+                total[n] = (total[n] if k else ZERO) + own[n]
+        for n in range(len(scale)):
+            total[n] = scale[n] / total[n]
+        for k in range(len(weights)):
+            row, own = told[k, start:], odds[k]
+            for n in range(len(scale)):
+                row[n] = own[n] * total[n]
+
+
+@kernel
+def _fuse_two(
+    own: Floats,
+    trust: Floats,
+    heed: Floats,
+    taps: Floats,
+    layout: NDArray[np.intp],
+    gain: np.float32,
+    centre: np.float32,
+    rounds: int,
+    fused: Floats,
+) -> None:
+    """Two classes pass on one plane, the balance of belief, and share out the neighbours' trust by it at the end."""
+    told, heard = np.empty(len(trust), np.float32), np.empty(len(trust), np.float32)
+    own_first, own_second, first, second = own[0], own[1], fused[0], fused[1]
+    for turn in range(rounds):
+        for n in range(len(trust)):
+            lead = own_second[n] - own_first[n] + (gain * heed[n] * (heard[n] - centre * told[n]) if turn else ZERO)
+            odds = rough_exp(lead if lead < f32(30) else f32(30))
+            told[n] = trust[n] * (odds - ONE) / (odds + ONE)
+        window_sum(told, taps, layout, heard, second)
+    window_sum(trust, taps, layout, first, second)
     for n in range(len(trust)):
         total, balance = first[n] - centre * trust[n], heard[n] - centre * told[n]
         against, towards, scale = total - balance, total + balance, HALF * gain * heed[n]
@@ -162,10 +179,7 @@ def _masses(weights: Floats, total: Floats, normalised: bool, yager: bool, out: 
     for start in range(0, len(total), BLOCK):
         stop = min(start + BLOCK, len(total))
         frame, conflict, spent = out[classes, start:stop], out[classes + 1, start:stop], total[start:stop]
-        for k in range(classes):
-            row = weights[k, start:stop]
-            for n in range(stop - start):
-                top[n] = row[n] if k == 0 or row[n] > top[n] else top[n]
+        highest(weights, start, top[: stop - start])
         for n in range(stop - start):
             kept[n] = frame[n] = exp(-top[n])
         for k in range(classes):

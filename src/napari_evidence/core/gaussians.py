@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import BLOCK, HALF, ONE, ZERO, Doubles, Floats, exp, f32, kernel, log, rows, summing_kernel
+from .compiled import BLOCK, HALF, ONE, ZERO, Doubles, Floats, exp, f32, highest, kernel, log, rows, summing_kernel
 
 VARIANCE_FLOOR = 1e-7
 """Keeps flat classes and duplicated channels invertible. Values have a range of about 1 by now."""
@@ -94,10 +94,7 @@ def _normalise(scores: Floats, counts: Floats) -> float:
         size = min(BLOCK, count - start)
         if len(counts):
             weight = counts[start : start + size]
-        for k in range(classes):
-            row = scores[k, start : start + size]
-            for n in range(size):
-                top[n] = row[n] if k == 0 or row[n] > top[n] else top[n]
+        highest(scores, start, top[:size])
         for k in range(classes):
             row = scores[k, start : start + size]
             for n in range(size):

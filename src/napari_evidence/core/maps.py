@@ -17,7 +17,8 @@ from .gaussians import normalise, winners
 from .inputs import Array, is_lazy
 from .scene import Region, Scene
 from .threads import parallel_map
-from .tiles import Halo, Tile, TileMap, read_tile, split
+from .tile_map import TileMap
+from .tiles import Halo, Tile, read_tile, split
 from .units import Units
 
 PER_CLASS = ("probability", "mass", "belief", "plausibility")
@@ -186,8 +187,18 @@ class Segmented:
 
 def labels_of(ids: NDArray, scores: Floats) -> NDArray:
     index = winners(scores[: len(ids)])
-    consecutive = ids.tolist() == list(range(int(ids[0]), int(ids[0]) + len(ids)))
-    return (index + ids[0] if consecutive else ids.take(index)) * (scores[0] == scores[0])
+    labels = np.empty(index.shape, ids.dtype)
+    _name(index.reshape(-1), ids, np.ascontiguousarray(scores[0]).reshape(-1), labels.reshape(-1))
+    return labels
+
+
+@kernel
+def _name(index: NDArray[np.uint8], ids: NDArray, first: Floats, labels: NDArray) -> None:
+    """Class by class, which vectorises where looking each id up would not."""
+    for k in range(len(ids)):
+        here, name, none = np.uint8(k), ids[k], ids[k] - ids[k]
+        for n in range(len(index)):
+            labels[n] = name if (index[n] == here) & (first[n] == first[n]) else labels[n] if k else none
 
 
 def _marked(scores: Callable[[Tile], Floats], tile: Tile) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .compiled import BLOCK, ZERO, Doubles, Floats, exp, kernel, log, rows
+from .compiled import BLOCK, ZERO, Doubles, Floats, exp, highest, kernel, log, rows
 from .gaussians import Gaussians, Moments, normalise
 from .starts import principal_axis
 
@@ -62,10 +62,7 @@ def _log_sum(scores: Floats, out: Floats) -> None:
     total = np.empty(BLOCK, np.float32)
     for start in range(0, len(out), BLOCK):
         top = out[start : start + BLOCK]
-        for k in range(len(scores)):
-            row = scores[k, start : start + BLOCK]
-            for n in range(len(top)):
-                top[n] = row[n] if k == 0 or row[n] > top[n] else top[n]
+        highest(scores, start, top)
         for k in range(len(scores)):
             row = scores[k, start : start + BLOCK]
             for n in range(len(top)):

@@ -128,11 +128,7 @@ class ImageModel(Model):
         if adapt:
             pairs = zip(model.for_each(batch), batch.scenes, strict=True)
             model = combined([one.adapted(scene) for one, scene in pairs])
-        result = model.result(batch)
-        for one, scene, item in zip(model.for_each(batch), batch.scenes, result._items, strict=True):
-            if _out_of_range(one, scene):
-                item.notes = (OUT_OF_RANGE, *item.notes)
-        return result
+        return model.result(batch)
 
     def adapted(self, scene: Scene) -> ImageModel:
         for progress in islice(self.refit([without_padding(scene, len(self.class_ids))]), 100):
@@ -144,12 +140,16 @@ class ImageModel(Model):
         return [self] * len(batch.scenes)
 
     def segment(self, scene: Scene) -> Segmented:
-        return Segmented(scene, self.local_pass(scene), self.class_ids)
+        local = self.local_pass(scene)
+        if _out_of_range(self, without_padding(scene, len(self.class_ids))):
+            local = replace(local, notes=(OUT_OF_RANGE, *local.notes))
+        return Segmented(scene, local, self.class_ids)
 
     @one_blas_thread()
     def result(self, batch: Batch, history: Sequence[Iteration] = (), converged: bool = True) -> Result:
-        pairs = list(zip(self.for_each(batch), batch.scenes, strict=True))
-        return Result(batch, parallel_map(lambda pair: pair[0].segment(pair[1]), pairs), self, history, converged)
+        pairs = zip(self.for_each(batch), batch.scenes, strict=True)
+        items = parallel_map(lambda pair: pair[0].segment(pair[1]), pairs)
+        return Result(batch, items, self, history, converged)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -17,21 +17,27 @@ def without_padding(scene: Scene, classes: int) -> Scene:
     Padding is one extreme value that stands apart from all others, and frames one large piece of image that has the
     classes by itself. A background that is clipped to zero fails the first test, and objects on black the others.
     """
-    if ("padding", classes) not in scene.memo:
-        scene.memo["padding", classes] = _masked(scene, classes)
-    return scene.memo["padding", classes] or scene
+    found = _padding(scene, classes)
+    return found[0] if found else scene
 
 
 def blank_value(scene: Scene, classes: int) -> NDArray | None:
     """The value of the scene's padding in each channel, if it has any."""
-    return without_padding(scene, classes).memo.get("blank")
+    found = _padding(scene, classes)
+    return found[1] if found else None
 
 
 def is_content(image: NDArray, blank: NDArray) -> NDArray[np.bool_]:
     return (image != blank.astype(image.dtype)[:, None, None, None]).any(axis=0)  # type: ignore[return-value]
 
 
-def _masked(scene: Scene, classes: int) -> Scene | None:
+def _padding(scene: Scene, classes: int) -> tuple[Scene, NDArray] | None:
+    if ("padding", classes) not in scene.memo:
+        scene.memo["padding", classes] = _masked(scene, classes) if scene.may_be_padded else None
+    return scene.memo["padding", classes]
+
+
+def _masked(scene: Scene, classes: int) -> tuple[Scene, NDArray] | None:
     try:
         values = some_values([scene], 2**12)
     except NothingToSegmentError:
@@ -48,10 +54,9 @@ def _masked(scene: Scene, classes: int) -> Scene | None:
             continue
         content = is_content(scene.image, blank)
         if _is_framed(np.asarray(content[Lattice.over(scene, 2**16).region])):
-            masked = replace(scene, mask=content if scene.mask is None else content & scene.mask)
+            masked = replace(scene, mask=content if scene.mask is None else content & scene.mask, may_be_padded=False)
             if masked.painted_ids == scene.painted_ids:  # a class that is painted only there is meant
-                masked.memo["padding", classes], masked.memo["blank"] = None, blank
-                return masked
+                return masked, blank
     return None
 
 

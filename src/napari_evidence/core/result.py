@@ -50,6 +50,10 @@ class Result:
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self.map_names})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model and the inputs, from which the rest is made again."""
+        return self.model.result, (self._batch, self.history, self.converged)
+
     def __repr__(self) -> str:
         return f"<Result of {self.model.kind}: classes {self.class_ids}, {len(self.history)} iterations>"
 

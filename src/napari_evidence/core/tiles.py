@@ -1,26 +1,23 @@
-"""The local pass: a scene is cut into tiles with a halo, which run on threads or as Dask blocks."""
+"""A scene is cut into tiles with a halo, each in the model's units."""
 
 from __future__ import annotations
 
 import itertools
 import math
-import uuid
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from .compiled import Booleans, Doubles, Floats, kernel
-from .inputs import Array
-from .lattice import Lattice
 from .scene import Region, Scene, Triple
-from .threads import parallel_map
 from .units import LIMIT, Units
 
 TILE_PIXELS = 2**18
 """Smaller tiles would fit the cache better, but lose more to their halos and to handing over the GIL."""
+
+Points = tuple[NDArray[np.intp], ...]
+"""A grid of pixels, by its indices along Z, Y and X."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,12 @@ class Tile:
     core: Region
     """The part of the tile that it answers for."""
     scene: Scene
+    points: Points = ()
+    """The pixels that it answers for, if those are only the points of a lattice."""
+
+    def at_points(self, planes: NDArray) -> NDArray:
+        deep, down, along = self.points
+        return planes[..., deep[:, None], down, :].take(along, axis=-1)
 
     @property
     def answers_for(self) -> Region:
@@ -60,6 +63,9 @@ class Tile:
         return out
 
 
+_NO_MASK = np.empty((0, 0, 0), bool)
+
+
 def read_tile(scene: Scene, units: Units, core: Region | None = None, halo: Halo | None = None) -> Tile:
     """A region of a scene in memory (all of it by default), given in the scene's own coordinates."""
     core, halo = core or tuple(slice(0, n) for n in scene.grid), halo or Halo()
@@ -69,11 +75,10 @@ def read_tile(scene: Scene, units: Units, core: Region | None = None, halo: Halo
     )
     shape = tuple(s.stop - s.start for s in region)
     source, target = _overlap(region, scene)
-    valid = np.zeros(shape, bool)
-    valid[target] = True if scene.mask is None else scene.mask[source]
-    values = np.empty((scene.channels, *shape), np.float32)
+    values, valid = np.empty((scene.channels, *shape), np.float32), np.empty(shape, bool)
+    mask = _NO_MASK if scene.mask is None else np.ascontiguousarray(scene.mask)
     layout = np.array([(s.start, t.start, t.stop - t.start) for s, t in zip(source, target, strict=True)])
-    _convert(scene.image, layout, units.origin, 1 / units.scale, values, valid)
+    _convert(scene.image, mask, layout, units.origin, 1 / units.scale, values, valid)
     inner = tuple(
         slice(corner + s.start - r.start, corner + s.stop - r.start)
         for s, r, corner in zip(core, region, scene.corner, strict=True)
@@ -93,27 +98,39 @@ def _overlap(region: Region, scene: Scene) -> tuple[Region, Region]:
 
 @kernel
 def _convert(
-    image: NDArray, layout: NDArray[np.intp], origin: Doubles, gain: Doubles, values: Floats, valid: Booleans
+    image: NDArray,
+    mask: Booleans,
+    layout: NDArray[np.intp],
+    origin: Doubles,
+    gain: Doubles,
+    values: Floats,
+    valid: Booleans,
 ) -> None:
-    source_x, target_x, width = layout[2, 0], layout[2, 1], layout[2, 2]
-    for c in range(len(image)):
-        shift, factor = origin[c], gain[c]
-        for z in range(layout[0, 2]):
-            for y in range(layout[1, 2]):
-                raw = image[c, layout[0, 0] + z, layout[1, 0] + y, source_x : source_x + width]
-                out = values[c, layout[0, 1] + z, layout[1, 1] + y, target_x : target_x + width]
-                usable = valid[layout[0, 1] + z, layout[1, 1] + y, target_x : target_x + width]
-                for x in range(width):
-                    value = np.float64(raw[x])
-                    usable[x] &= abs(value) < np.inf
-                    scaled = (value - shift) * factor
-                    capped = scaled if scaled < LIMIT else LIMIT
-                    out[x] = capped if capped > -LIMIT else -LIMIT
-    everywhere = valid.reshape(-1)
-    for c in range(len(image)):
-        plane = values[c].reshape(-1)
-        for i in range(len(plane)):
-            plane[i] = plane[i] if everywhere[i] else np.float32(0)
+    """`layout` has, for each axis, where the overlap starts in the image and in the tile, and its length."""
+    source_x, target_x = layout[2, 0], layout[2, 1]
+    for z in range(valid.shape[0]):
+        for y in range(valid.shape[1]):
+            deep, down, row = z - layout[0, 1], y - layout[1, 1], valid[z, y]
+            for x in range(len(row)):
+                row[x] = False
+            if 0 <= deep < layout[0, 2] and 0 <= down < layout[1, 2]:
+                deep, down, usable = deep + layout[0, 0], down + layout[1, 0], row[target_x : target_x + layout[2, 2]]
+                inside = mask[deep, down, source_x:] if len(mask) else usable
+                for x in range(len(usable)):
+                    usable[x] = inside[x] if len(mask) else True
+                for c in range(len(image)):
+                    raw, out = image[c, deep, down, source_x:], values[c, z, y, target_x:]
+                    shift, factor = origin[c], gain[c]
+                    for x in range(len(usable)):
+                        value = np.float64(raw[x])
+                        usable[x] &= abs(value) < np.inf
+                        scaled = np.float32((value - shift) * factor)
+                        capped = scaled if scaled < np.float32(LIMIT) else np.float32(LIMIT)
+                        out[x] = capped if capped > np.float32(-LIMIT) else np.float32(-LIMIT)
+            for c in range(len(image)):
+                out = values[c, z, y]
+                for x in range(len(row)):
+                    out[x] = out[x] if row[x] else np.float32(0)
 
 
 def split(region: Region, reach: Triple = (0, 0, 0), pixels: int = TILE_PIXELS) -> list[Region]:
@@ -139,100 +156,3 @@ def split(region: Region, reach: Triple = (0, 0, 0), pixels: int = TILE_PIXELS) 
 
 def whole(scene: Scene) -> Region:
     return tuple(slice(0, n) for n in scene.grid)
-
-
-@dataclass(frozen=True, eq=False)
-class TileMap:
-    """A local computation that turns a tile into (planes, z, y, x)."""
-
-    compute: Callable[[Tile], NDArray]
-    units: Units
-    halo: Halo
-    planes: int
-    dtype: DTypeLike = np.float32
-    masked: float | None = None
-    """What the planes may be beyond the mask's box, which then is not computed."""
-
-    def over(self, scene: Scene, lattice: Lattice | None = None) -> Array:
-        """The planes at every pixel, or at the points of a lattice. Lazy if the scene is."""
-        lattice = lattice or Lattice.with_steps(scene.grid, (1, 1, 1))
-        if scene.lazy:
-            return self._over_blocks(scene, lattice)
-        return self._over_region(scene, whole(scene), lattice, scene.corner, parallel_map)
-
-    def _over_region(self, scene: Scene, region: Region, lattice: Lattice, corner: Triple, apply: Any) -> NDArray:
-        """`region` is in the scene's coordinates, and `corner` is the lattice's origin in the whole image."""
-        shifts = [own - other for own, other in zip(scene.corner, corner, strict=True)]
-
-        def points(part: Region) -> Region:
-            return lattice.within(tuple(slice(s.start + d, s.stop + d) for s, d in zip(part, shifts, strict=True)))
-
-        held = points(region)
-        out = np.empty((self.planes, *(s.stop - s.start for s in held)), self.dtype)
-        if self.masked is not None and scene.mask is not None:
-            out.fill(self.masked)
-            region = tuple(
-                slice(max(s.start, o.start), max(min(s.stop, o.stop), s.start, o.start))
-                for s, o in zip(region, scene.occupied, strict=True)
-            )
-
-        def fill(part: Region) -> None:
-            wanted = points(part)
-            if any(s.start == s.stop for s in wanted):
-                return
-            tile = read_tile(scene, self.units, part, self.halo)
-            target: Region = tuple(
-                slice(s.start - h.start, s.stop - h.start) for s, h in zip(wanted, held, strict=True)
-            )
-            planes = self.compute(tile)
-            for axis, (along, s, r, origin) in enumerate(
-                zip(lattice.positions, wanted, tile.region, corner, strict=True), 1
-            ):
-                picks = along[s] + (origin - r.start)
-                if lattice.steps[axis - 1] > 1:
-                    planes = planes.take(picks, axis=axis) if axis == 3 else planes[(slice(None),) * axis + (picks,)]
-                else:
-                    planes = planes[(slice(None),) * axis + (slice(picks[0], picks[-1] + 1),)]
-            out[(..., *target)] = planes
-
-        list(apply(fill, split(region, self.halo.reach)))
-        return out
-
-    def _over_blocks(self, scene: Scene, lattice: Lattice) -> Array:
-        import dask.array
-        from dask.array.overlap import ensure_minimum_chunksize, overlap
-
-        chunks = [
-            ensure_minimum_chunksize(min(max(4 * reach, 1), n), sizes)
-            for reach, n, sizes in zip(self.halo.reach, scene.grid, scene.image.chunks[1:], strict=True)
-        ]
-        depths = [reach if len(sizes) > 1 else 0 for reach, sizes in zip(self.halo.reach, chunks, strict=True)]
-        edges = [np.cumsum((0, *sizes)).tolist() for sizes in chunks]
-        names, leading = list(scene.arrays), [array.ndim == 4 for array in scene.arrays.values()]
-        blank = Scene(None, scene.shape, spacing=scene.spacing)
-
-        def block(*arrays: NDArray, block_id: tuple[int, ...]) -> NDArray:
-            core = [slice(axis[i], axis[i + 1]) for axis, i in zip(edges, block_id[1:], strict=True)]
-            corner = tuple(max(s.start - depth, 0) for s, depth in zip(core, depths, strict=True))
-            held: dict[str, Any] = {
-                name: np.ascontiguousarray(array if keep else array[0])
-                for name, array, keep in zip(names, arrays, leading, strict=True)
-            }
-            region = tuple(slice(s.start - start, s.stop - start) for s, start in zip(core, corner, strict=True))
-            return self._over_region(replace(blank, **held, corner=corner), region, lattice, (0, 0, 0), map)
-
-        def with_halo(array: Array) -> Array:
-            array = dask.array.asarray(array if array.ndim == 4 else array[None]).rechunk((-1, *chunks))
-            return overlap(array, dict(enumerate([0, *depths])), "none") if any(depths) else array
-
-        counts = [
-            tuple(np.diff(along.searchsorted(ends)).tolist())
-            for along, ends in zip(lattice.positions, edges, strict=True)
-        ]
-        return dask.array.map_blocks(
-            block,
-            *map(with_halo, scene.arrays.values()),
-            chunks=((self.planes,), *counts),
-            meta=np.empty((0, 0, 0, 0), self.dtype),
-            name=f"segment-{uuid.uuid4().hex}",
-        )

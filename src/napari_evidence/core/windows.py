@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import ZERO, Booleans, Floats, kernel
+from .compiled import ZERO, Booleans, Floats, kernel, rows
 from .scene import Region, Triple
-from .tiles import Halo
+from .tiles import Halo, Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,22 +50,33 @@ class Window:
         """What the window does to the deviation of white noise."""
         return math.sqrt(math.prod(float(2 * half @ half - half[0] ** 2) for half in self.taps))
 
-    def sum(self, planes: Floats, out: Floats | None = None, spare: Floats | None = None) -> Floats:
-        """The weighted sum around each pixel of a tile's contiguous (..., z, y, x) planes.
+    @functools.cached_property
+    def _table(self) -> Floats:
+        table = np.zeros((3, max(self.radius) + 1), np.float32)
+        for row, half in zip(table, self.taps, strict=True):
+            row[: len(half)] = half
+        return table
+
+    def laid_over(self, shape: Triple) -> tuple[Floats, NDArray[np.intp]]:
+        """For a flat tile of this shape, as `window_sum` takes it: the taps, and each axis's radius and stride."""
+        return self._table, np.array([self.radius, (shape[-2] * shape[-1], shape[-1], 1)], np.intp)
+
+    def sum(self, planes: Floats) -> Floats:
+        """The weighted sum around each pixel of a tile's (..., z, y, x) planes.
 
         Each plane is filtered as one long row, so the outer `radius` pixels come out wrong. In a tile they are halo
-        or margin. `spare` is room for one plane.
+        or margin.
         """
-        out = np.empty_like(planes) if out is None else out
-        depth, height, width = planes.shape[-3:]
-        size = depth * height * width
-        spare = np.empty(size, np.float32) if spare is None else spare.reshape(-1)
-        deep, down, along = self.taps
-        for plane, target in zip(planes.reshape(-1, size), out.reshape(-1, size), strict=True):
-            if len(deep) > 1:
-                _filter(plane, deep, height * width, target)
-            _filter(target if len(deep) > 1 else plane, down, width, spare)
-            _filter(spare, along, 1, target)
+        size, layout = math.prod(planes.shape[-3:]), self.laid_over(planes.shape)
+        out, spare = np.empty(planes.shape, np.float32), np.empty(size, np.float32)
+        for plane, target in zip(np.ascontiguousarray(planes).reshape(-1, size), out.reshape(-1, size), strict=True):
+            window_sum(plane, *layout, target, spare)
+        return out
+
+    def sum_at(self, planes: Floats, points: Points) -> Floats:
+        """The same for (P, z, y, x) planes at some points only, which saves the work between them."""
+        out = np.empty((len(planes), *map(len, points)), np.float32)
+        _sum_at(rows(planes), *self.laid_over(planes.shape), *points, out)
         return out
 
     def mean(self, planes: Floats, usable: Booleans) -> Floats:
@@ -98,27 +109,56 @@ def neighbour_steps(grid: Triple, shape: Triple) -> NDArray[np.intp]:
 
 
 @kernel
-def _filter(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
-    radius = len(taps) - 1
-    edge = min(radius * stride, len(source))
-    count = max(len(source) - 2 * edge, 0)
-    for i in range(edge):
-        target[i] = target[len(target) - 1 - i] = ZERO
-    middle, out, t0 = source[edge : edge + count], target[edge : edge + count], taps[0]
+def window_sum(source: Floats, taps: Floats, layout: NDArray[np.intp], target: Floats, spare: Floats) -> None:
+    """One flat plane, along each axis in turn. `spare` is room for another."""
+    left = 1 + (layout[0, 0] > 0) + (layout[0, 1] > 0)
+    for axis in range(3):
+        radius, stride = layout[0, axis], layout[1, axis]
+        if radius or axis == 2:
+            out, edge = target if left % 2 else spare, min(radius * stride, len(source))
+            for i in range(edge):
+                out[i] = out[len(out) - 1 - i] = ZERO
+            _along(source, edge, taps[axis], radius, stride, out[edge : max(len(out) - edge, edge)])
+            source, left = out, left - 1
+
+
+@kernel
+def _sum_at(
+    planes: Floats, taps: Floats, layout: NDArray[np.intp], deep: NDArray, down: NDArray, along: NDArray, out: Floats
+) -> None:
+    area, width, edge = layout[1, 0], layout[1, 1], layout[0, 2]
+    slab, row, line = np.empty(area, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    for p in range(len(planes)):
+        for z in range(len(deep)):
+            if layout[0, 0]:
+                _along(planes[p], deep[z] * area, taps[0], layout[0, 0], area, slab)
+            else:
+                slab = planes[p, deep[z] * area :]
+            for y in range(len(down)):
+                _along(slab, down[y] * width, taps[1], layout[0, 1], width, row)
+                _along(row, edge, taps[2], edge, layout[1, 2], line[edge : width - edge])
+                for x in range(len(along)):
+                    out[p, z, y, x] = line[along[x]]
+
+
+@kernel
+def _along(source: Floats, first: int, taps: Floats, radius: int, stride: int, out: Floats) -> None:
+    """The sums along one axis, around the source's pixels from `first` on."""
+    middle, t0 = source[first:], taps[0]
     if radius == 1:
-        before, after, t1 = source[:count], source[2 * edge :], taps[1]
-        for i in range(count):
+        before, after, t1 = source[first - stride :], source[first + stride :], taps[1]
+        for i in range(len(out)):
             out[i] = t0 * middle[i] + t1 * (before[i] + after[i])
         return
     # Two pairs of taps to a sweep; a pair that does not exist has weight 0.
-    for first in range(1, max(radius, 1) + 1, 2):
-        near, far = min(first, radius) * stride, min(first + 1, radius) * stride
-        t1 = taps[first] if first <= radius else ZERO
-        t2 = taps[first + 1] if first < radius else ZERO
-        a, b, c, d = source[edge - near :], source[edge + near :], source[edge - far :], source[edge + far :]
-        if first == 1:
-            for i in range(count):
+    for tap in range(1, max(radius, 1) + 1, 2):
+        near, far = min(tap, radius) * stride, min(tap + 1, radius) * stride
+        t1 = taps[tap] if tap <= radius else ZERO
+        t2 = taps[tap + 1] if tap < radius else ZERO
+        a, b, c, d = source[first - near :], source[first + near :], source[first - far :], source[first + far :]
+        if tap == 1:
+            for i in range(len(out)):
                 out[i] = t0 * middle[i] + t1 * (a[i] + b[i]) + t2 * (c[i] + d[i])
         else:
-            for i in range(count):
+            for i in range(len(out)):
                 out[i] += t1 * (a[i] + b[i]) + t2 * (c[i] + d[i])

@@ -32,9 +32,7 @@ def _joined(before: Scene, after: Scene) -> Scene:
     masks = [date.mask for date in (before, after) if date.mask is not None]
     mask = masks[0] & masks[-1] if masks else None
     image = np.concatenate([before.image, after.image])  # lazy if either date is
-    scene = replace(before, image=image, mask=mask)
-    scene.memo["padding", len(CLASS_IDS)] = None  # each date has its own, which `padded_dates` finds
-    return scene
+    return replace(before, image=image, mask=mask, may_be_padded=False)  # each date has its own: see `padded_dates`
 
 
 def padded_dates(scene: Scene) -> tuple[int, ...]:

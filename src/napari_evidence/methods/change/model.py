@@ -18,7 +18,8 @@ from ...core.painted import keep_painted
 from ...core.result import Result
 from ...core.sampling import NothingToSegmentError
 from ...core.scene import Scene
-from ...core.tiles import Tile, TileMap
+from ...core.tile_map import TileMap
+from ...core.tiles import Tile
 from ...core.windows import Window, halo_of
 from .dates import CLASS_IDS, UNCHANGED, read_pair
 from .evidence import Comparison

@@ -30,8 +30,8 @@ def shared_noise(scenes: Sequence[Scene], units: Units, signal: Signal) -> float
     for scene in scenes:
         patch = mosaic(scene, max(SAMPLE_PIXELS // len(scenes), 2**12), most_across=3 if min(scene.grid) == 1 else 2)
         tile = read_tile(patch, units, halo=halo_of(ladder[-1], *signal.windows(patch.grid)))
-        values, reliability, _, _ = signal.read(tile, patch.grid)
-        samples.append((values[0] * reliability, reliability > 0))
+        reading = signal.read(tile, patch.grid)
+        samples.append((reading.signal[0], reading.reliability > 0))
     if sum(np.count_nonzero(sound) for _, sound in samples) < 2**10:
         return 0.0
 

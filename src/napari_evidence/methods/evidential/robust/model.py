@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import ONE, Doubles, Floats, f32, kernel, rows
+from ....core.compiled import ONE, Booleans, Doubles, Floats, f32, kernel, rows
 from ....core.fusion import Fusion, support
 from ....core.inputs import Array
 from ....core.maps import Evidence, LocalPass
@@ -17,7 +17,8 @@ from ....core.model import Fitting, ImageModel
 from ....core.padding import blank_value, is_content, without_padding
 from ....core.painted import keep_painted
 from ....core.scene import Scene
-from ....core.tiles import Halo, Tile, TileMap
+from ....core.tile_map import TileMap
+from ....core.tiles import Halo, Tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
 from .appearance import Context
@@ -83,20 +84,21 @@ class RobustModel(ImageModel):
         blank = blank_value(scene, len(self.class_ids))
 
         def weights(tile: Tile) -> Floats:
-            signal, reliability, heed, impulses = self.signal.read(tile, grid)
+            reading, present = self.signal.read(tile, grid), np.empty(tile.valid.shape, np.float32)
+            signal, reliability, heed = reading.signal, reading.reliability, reading.relief
             signal -= context.lattice.interpolate(context.offset, tile.region)
             if context.gain is not None:
                 signal *= context.lattice.interpolate(context.gain, tile.region)
-            own, present = support(project(signal, directions, shift), CAP, reliability), tile.valid.astype(f32)
+            own = support(project(signal, directions, shift), CAP, reliability)
+            _relief_to_heed(heed.ravel(), reliability.ravel(), tile.valid.ravel(), edge, present.ravel())
             if impulse_weights.any():
-                _add_impulses(impulses.ravel(), impulse_weights, rows(own))
+                _add_impulses(reading.impulses.ravel(), impulse_weights, rows(own))
             if tile.scene.class_prior is not None:
                 own += prior_weights(tile.cut(tile.scene.class_prior), present)
             if blank is not None and self.background:
                 padding = ~is_content(tile.cut(tile.scene.image), blank)
                 own[:, padding] = f32(CAP) * (np.array(self.class_ids) == self.background)[:, None]
-                present[padding] = 0
-            _relief_to_heed(heed.ravel(), reliability.ravel(), present.ravel(), edge)
+                present[padding] = heed[padding] = 0
             fused = fusion(keep_painted(own, tile, self.class_ids), present, heed=heed)
             return keep_painted(fused, tile, self.class_ids)
 
@@ -130,9 +132,8 @@ class RobustModel(ImageModel):
         back = np.linalg.pinv(self.signal.directions)[:, 0] * self.units.scale
         field = (context.shading - self.signal.shift[0]) * back.mean() + self.units.origin.mean()
         field = field.clip(np.finfo(f32).min / 4, np.finfo(f32).max / 4).astype(f32)
-        return TileMap(lambda tile: context.lattice.interpolate(field, tile.region), self.units, Halo(), 1).over(scene)[
-            0
-        ]
+        shading = TileMap(lambda tile: context.lattice.interpolate(field, tile.region), self.units, Halo(), 1)
+        return shading.over(scene)[0]
 
     def refit(self, scenes: Sequence[Scene]) -> Fitting:
         from .fit import fit
@@ -149,8 +150,9 @@ def _add_impulses(impulses: NDArray[np.uint8], weights: Floats, own: Floats) -> 
 
 
 @kernel
-def _relief_to_heed(relief: Floats, reliability: Floats, present: Floats, edge: np.float32) -> None:
+def _relief_to_heed(relief: Floats, reliability: Floats, valid: Booleans, edge: np.float32, present: Floats) -> None:
     """In place. On a strong edge a pixel knows better than its neighbours, unless it is corrupted."""
     for n in range(len(relief)):
         steep = reliability[n] * relief[n] / edge
+        present[n] = f32(valid[n])
         relief[n] = present[n] / (ONE + steep * steep * steep * steep)

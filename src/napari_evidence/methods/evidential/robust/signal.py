@@ -19,13 +19,24 @@ SPIKE = 6.0
 
 
 class Reading(NamedTuple):
-    signal: Floats
-    """(D, z, y, x)"""
-    reliability: Floats
-    """0 where the pixel is corrupted or left out, else 1."""
-    relief: Floats
-    """The range of the signal among the pixel's sound neighbours."""
+    planes: Floats
+    """(D + 2, z, y, x): the signal, the reliability and the relief."""
     impulses: NDArray[np.uint8]
+
+    @property
+    def signal(self) -> Floats:
+        """(D, z, y, x); 0 where it is not reliable."""
+        return self.planes[:-2]
+
+    @property
+    def reliability(self) -> Floats:
+        """0 where the pixel is corrupted or left out, else 1."""
+        return self.planes[-2]
+
+    @property
+    def relief(self) -> Floats:
+        """The range of the signal among the pixel's sound neighbours."""
+        return self.planes[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +65,15 @@ class Signal:
 
     def read(self, tile: Tile, grid: Triple) -> Reading:
         impulses = self.clipping.impulses(tile, grid)
-        signal = project(tile.values, self.directions, self.shift)
-        sound = tile.valid & (impulses == 0) if self.clipping.rates.any() else tile.valid
-        out = np.empty((3, *tile.valid.shape), np.float32)
-        offsets = neighbour_steps(grid, tile.valid.shape)
-        _compare(signal[0].ravel(), sound.ravel(), offsets, f32(SPIKE * self.noise), rows(out))
-        return Reading(signal, out[0], out[1], impulses)
+        planes = np.empty((len(self.shift) + 2, *tile.valid.shape), np.float32)
+        project(tile.values, self.directions, self.shift, planes[:-2])
+        steps = neighbour_steps(grid, tile.valid.shape)
+        _compare(rows(planes), tile.valid.ravel(), impulses.ravel(), steps, f32(SPIKE * self.noise))
+        return Reading(planes, impulses)
 
 
-def project(values: Floats, directions: Doubles, shift: Doubles) -> Floats:
-    out = np.empty((len(directions), *values.shape[1:]), np.float32)
+def project(values: Floats, directions: Doubles, shift: Doubles, out: Floats | None = None) -> Floats:
+    out = np.empty((len(directions), *values.shape[1:]), np.float32) if out is None else out
     _project(rows(values), np.array(directions, np.float32, order="C"), shift.astype(np.float32), rows(out))
     return out
 
@@ -90,12 +100,14 @@ def _lower(best: np.float32, value: np.float32) -> np.float32:
 
 
 @kernel
-def _compare(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], height: np.float32, out: Floats) -> None:
-    """Fills in the reliability and the relief. The third plane is room to work in."""
-    known, edge = out[2], 0
+def _compare(
+    planes: Floats, valid: Booleans, impulses: NDArray[np.uint8], offsets: NDArray[np.intp], height: np.float32
+) -> None:
+    """Fills in the reliability and the relief, and clears the signal where it is not reliable."""
+    signal, out, known, edge = planes[0], planes[-2:], np.empty(len(valid), np.float32), 0
     for n in range(len(signal)):
         value = signal[n]
-        known[n] = value if sound[n] else f32(np.nan)  # which loses every comparison
+        known[n] = value if valid[n] & (impulses[n] == 0) else f32(np.nan)  # which loses every comparison
     for offset in offsets:
         edge = max(edge, offset)
     for n in range(min(edge, len(signal))):  # the outermost pixels are halo
@@ -119,3 +131,7 @@ def _compare(signal: Floats, sound: Booleans, offsets: NDArray[np.intp], height:
             steep = above - below if above > below else ZERO
             spike = (above >= below) & ((value > above + height + steep) | (value < below - height - steep))
             relief[n], target[n] = steep, ONE if (value == value) & ~spike else ZERO
+    for plane in range(len(planes) - 2):
+        row, reliability = planes[plane], out[0]
+        for n in range(len(row)):
+            row[n] *= reliability[n]

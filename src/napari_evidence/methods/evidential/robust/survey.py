@@ -13,7 +13,8 @@ from ....core.compiled import Booleans, Floats
 from ....core.fusion import support
 from ....core.lattice import Lattice
 from ....core.scene import Scene
-from ....core.tiles import Tile, TileMap
+from ....core.tile_map import TileMap
+from ....core.tiles import Tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
 from .shading import dominant_trend
@@ -73,13 +74,9 @@ def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
     window = Window.gaussian(signal.smoothing * zoom, scene.anisotropy())
 
     def smooth(tile: Tile) -> Floats:
-        values, reliability, _, impulses = signal.read(tile, grid)
-        out = np.empty((planes + 2, *reliability.shape), np.float32)
-        values *= reliability
-        window.sum(values, out[:planes])
-        window.sum(reliability, out[planes])
-        out[-1] = impulses + tile.valid  # 0 where left out
-        return out
+        reading = signal.read(tile, grid)
+        kinds = tile.at_points(reading.impulses) + tile.at_points(tile.valid)  # 0 where left out
+        return np.concatenate([window.sum_at(reading.planes[:-1], tile.points), kinds[None]], dtype=np.float32)
 
     halo = halo_of(*signal.windows(grid), window)
     sums = np.asarray(TileMap(smooth, units, halo, planes + 2, masked=0).over(scene, lattice))

@@ -19,7 +19,7 @@ from ....core.model import Fitting, ImageModel, Progress, guess_background
 from ....core.painted import classes_under_strokes
 from ....core.sampling import measure_units, spread
 from ....core.scene import Scene
-from ....core.tiles import TileMap
+from ....core.tile_map import TileMap
 from ..robust.fit import fit as fit_unseeded
 from ..robust.model import RobustModel
 from ..robust.two_classes import TwoClasses
@@ -152,7 +152,9 @@ def _compared(
 def _unpainted_share(unseeded: ImageModel, scene: Scene, terrain: Terrain) -> float:
     """The share of a model's foreground that lies in objects which no stroke touches."""
     local, ids = unseeded.local_pass(scene), unseeded.class_ids
-    classify = TileMap(lambda tile: winners(local.scores(tile))[None], local.units, local.halo, 1, np.uint8)
+    classify = TileMap(
+        lambda tile: winners(tile.at_points(local.scores(tile)))[None], local.units, local.halo, 1, np.uint8
+    )
     index = np.asarray(classify.over(replace(scene, seeds=None), terrain.lattice))[0]
     foreground = np.array([k for k, class_id in enumerate(ids) if class_id != unseeded.background])
     objects = connected((index == foreground[:, None, None, None]) & (terrain.present > 0))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,8 @@ from ....core.fusion import support
 from ....core.gaussians import normalise
 from ....core.lattice import Lattice
 from ....core.scene import Scene
-from ....core.tiles import TileMap, read_tile
+from ....core.tile_map import TileMap
+from ....core.tiles import read_tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
 from .colours import smoothed
@@ -57,7 +58,9 @@ class Terrain:
             values = tile.values
             if smoothing:
                 window = Window.gaussian(smoothing, scene.anisotropy())
-                smooth = TileMap(partial(smoothed, window), units, halo_of(window), scene.channels)
+                smooth = TileMap(
+                    lambda tile: tile.at_points(smoothed(window, tile)), units, halo_of(window), scene.channels
+                )
                 values = np.asarray(smooth.over(scene, lattice))
             painted = np.searchsorted(class_ids, ids), *lattice.nearest(where)
             scene.memo[key] = cls(lattice, values, tile.valid.astype(np.float32), coarse.anisotropy(), painted)
