@@ -306,6 +306,13 @@ def test_strokes_in_a_tiff_are_0_where_transparent():
     np.testing.assert_array_equal(read_ids(Path("mask.tif"), read("a.tif")) > 0, GREY > 99)
 
 
+def test_the_transparent_entry_of_a_palette_is_0():
+    strokes = Image.fromarray(GREY % 4)
+    strokes.putpalette(range(12))
+    strokes.save("a.png", transparency=3)
+    np.testing.assert_array_equal(read_ids(Path("a.png"), read("a.png")), GREY % 4 % 3)
+
+
 def test_ids_are_not_taken_from_a_jpeg():
     Image.fromarray(GREY).save("a.jpg")
     with pytest.raises(ValueError, match="PNG or TIFF"):

@@ -44,6 +44,8 @@ def _pixels(opened: ImageFile.ImageFile, path: Path, as_ids: bool) -> np.ndarray
     if opened.mode in ("P", "PA") and not as_ids:
         colours = np.asarray(opened.convert("RGBA"))[..., :3]
         return colours[..., 0] if (colours == colours[..., :1]).all() else colours
+    if as_ids and opened.mode == "P" and opened.has_transparency_data:
+        return np.asarray(opened) * (np.asarray(opened.convert("RGBA"))[..., 3] > 0)
     if opened.mode == "1":  # Pillow's booleans are stored as 0 and 255, which compiled code misreads.
         return np.asarray(opened.convert("L")) > 0
     return np.asarray(opened.convert("RGB") if opened.mode in ("CMYK", "YCbCr") else opened)
