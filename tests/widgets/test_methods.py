@@ -4,7 +4,9 @@ import dask.array as da
 import imageio.v3 as imageio
 import numpy as np
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
+from qtpy.QtWidgets import QSlider
 
 import napari_evidence as ne
 from napari_evidence.core import simulation
@@ -28,6 +30,15 @@ def test_opens_in_a_narrow_dock_and_asks_for_an_image(bench, name):
     ]
     bench.run(widget)
     assert "There is no image" in widget.status.value
+
+
+def test_scrolling_the_form_changes_no_option(bench, qapp):
+    widget = bench.open()
+    options = widget.chosen_options()
+    unpressed = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False
+    for control in (widget.max_iterations.native, widget.variant.native, widget.sensitivity.native.findChild(QSlider)):
+        qapp.sendEvent(control, QWheelEvent(QPointF(5, 5), QPointF(5, 5), QPoint(), QPoint(0, -120), *unpressed))
+    assert widget.chosen_options() == options
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,39 @@ from typing import Any, TypeVar
 
 from magicgui.widgets import Container, Widget
 from magicgui.widgets.bases import ButtonWidget
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFormLayout, QFrame, QHBoxLayout, QScrollArea, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import (
+    QAbstractSpinBox,
+    QComboBox,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QScrollArea,
+    QSizePolicy,
+    QSlider,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
 from superqt import QCollapsible
 
 Field = TypeVar("Field", bound=Widget)
+
+
+class _WheelGuard(QObject):
+    """The wheel scrolls the form. It changes a value only in a control that the user has clicked."""
+
+    def guard(self, row: QWidget) -> None:
+        for kind in (QAbstractSpinBox, QComboBox, QSlider):
+            for control in row.findChildren(kind):
+                control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+                control.installEventFilter(self)
+
+    def eventFilter(self, control: QWidget, event: QEvent) -> bool:
+        passing_by = event.type() == QEvent.Type.Wheel and not control.hasFocus()
+        if passing_by:
+            event.ignore()  # Qt then offers it to the parents.
+        return passing_by
 
 
 class Section(QWidget):
@@ -17,6 +45,7 @@ class Section(QWidget):
     def __init__(self, owner: Container) -> None:
         super().__init__()
         self._enlist = owner.insert
+        self._wheel = _WheelGuard(self)
         self.rows = QFormLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setVerticalSpacing(4)
@@ -32,6 +61,7 @@ class Section(QWidget):
         for part in parts:
             self._enlist(0, part)  # At 0, since each field leaves the owner's own layout again on the next line.
             line.addWidget(part.native, stretch=int(part is field or isinstance(field, ButtonWidget)))
+        self._wheel.guard(row)
         if labelled and not isinstance(field, ButtonWidget):
             self.rows.addRow(field.label, row)
             self.rows.labelForField(row).setToolTip(field.tooltip)
