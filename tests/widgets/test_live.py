@@ -14,7 +14,7 @@ import zarr
 
 import napari_evidence as ne
 from napari_evidence.widgets.running import segmenting
-from napari_evidence.widgets.running.messages import Failure, Picture, Progress, Value
+from napari_evidence.widgets.running.messages import Failure, Pause, Picture, Progress, Value
 from napari_evidence.widgets.running.runner import Runner
 
 ENDLESS = {"tolerance": 0.0, "max_iterations": 10_000}
@@ -169,6 +169,25 @@ def test_segmentation_overtakes_the_maps_that_wait(bench):
     assert sent.wait(60)  # The event loop stalls.
     bench.settle(runner)
     assert [(picture.title, picture.complete) for picture in received] == [("segmentation", True), ("conflict", False)]
+
+
+def test_paused_job_goes_on_once_drawn_or_ends_once_cancelled(bench, monkeypatch):
+    monkeypatch.setattr("napari_evidence.widgets.running.runner._LONGEST_PAUSE_SECONDS", 600)
+    pausing, received = threading.Event(), []
+
+    def job():
+        yield Progress("before")
+        pausing.set()
+        yield Pause()
+        yield Value(len(received))
+
+    runner = Runner(bench.open().native)
+    runner.start(job(), received.append)
+    assert pausing.wait(60)
+    runner.start(job(), received.append)
+    bench.settle(runner)
+    assert [type(message) for message in received] == [Progress, Value]
+    assert received[1].value == 1
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "delete the image", "close the dock"])

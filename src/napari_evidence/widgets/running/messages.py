@@ -51,6 +51,10 @@ class Picture(Message):
         return self.title == "segmentation"
 
 
+class Pause(Message):
+    """Hold the job until its messages so far are drawn, so that the drawing has the cores. Once per job."""
+
+
 @dataclass(frozen=True, eq=False)
 class Value(Message):
     """What the job set out to compute."""

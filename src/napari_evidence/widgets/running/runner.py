@@ -10,13 +10,14 @@ from functools import partial
 
 from qtpy.QtCore import QObject, QTimer
 
-from .messages import Failure, Message
+from .messages import Failure, Message, Pause
 
 Job = Generator[Message, None, None]
 
 _POLL_MILLISECONDS = 4
 _DRAWING_SECONDS = 0.005
 """Once delivering has taken this long, the event loop gets a turn before the next message."""
+_LONGEST_PAUSE_SECONDS = 2
 
 
 @dataclass
@@ -32,6 +33,7 @@ class _Mailbox:
     def __init__(self, switch: Switch) -> None:
         self.switch = switch
         self.closed = False
+        self.go_on = threading.Event()
         self._waiting: dict[object, Message] = {}
         self._lock = threading.Lock()
 
@@ -50,7 +52,9 @@ def _work(job: Job, mailbox: _Mailbox, turn: threading.Lock) -> None:
     with turn, closing(job):
         try:
             while not mailbox.switch.off and threading.main_thread().is_alive():
-                mailbox.put(next(job))
+                mailbox.put(message := next(job))
+                if isinstance(message, Pause):
+                    mailbox.go_on.wait(_LONGEST_PAUSE_SECONDS)
         except StopIteration:
             pass
         except Exception as error:
@@ -92,6 +96,7 @@ class Runner:
         """Safe even after Qt has destroyed the parent."""
         if self._current:
             self._current[0].switch.off = True
+            self._current[0].go_on.set()
         self._current = None
 
     def _deliver(self) -> None:
@@ -99,7 +104,10 @@ class Runner:
         while self._current and time.perf_counter() < deadline:
             mailbox, receive = self._current
             closed = mailbox.closed  # Read first: once closed, an empty mailbox stays empty.
-            if message := mailbox.take():
+            message = mailbox.take()
+            if isinstance(message, Pause):
+                mailbox.go_on.set()
+            elif message:
                 receive(message)
             elif closed:
                 self._current = None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.steps import Method
 from ..layers.snapshot import Window, corner_of
-from .messages import Message, Progress, Value
+from .messages import Message, Pause, Progress, Value
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
 from .previews import Reporter, first_preview_after, preview_view
 from .request import Inputs, Request, read
@@ -102,6 +102,8 @@ def publish(request: Request, inputs: Inputs, result: "Result", model_file: Path
     maps = read_maps(result, ("labels", *MAPS) if inputs.lazy else ("labels",), pixels, window)
     whole, large = window is None, pixels.size >= LARGE_PIXELS
     yield labels_picture(result, maps["labels"], complete=whole and large, window=window)
+    if large:
+        yield Pause()
     yield Progress("Making the maps and the summary", 1)
     if not inputs.lazy:
         maps |= read_maps(result, ("uncertainty",) if huge else MAPS, pixels)
