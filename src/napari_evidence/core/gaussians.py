@@ -24,9 +24,8 @@ class Gaussians:
     def __post_init__(self) -> None:
         if self.means.ndim != 2 or self.covariances.shape != (*self.means.shape, self.means.shape[1]):
             raise ValueError("Each Gaussian needs one mean and one covariance over the same channels.")
-        if not (np.isfinite(self.means).all() and np.isfinite(self.covariances).all()):
-            raise ValueError("Means and covariances must be finite.")
-        self._factors  # noqa: B018  raises LinAlgError, a ValueError, unless they are positive definite
+        if not np.isfinite(self.means.sum() + self.covariances.sum() + self.factors[2].sum()):
+            raise ValueError("Means and covariances must be finite, and the covariances positive definite.")
 
     def __len__(self) -> int:
         return len(self.means)
@@ -35,21 +34,42 @@ class Gaussians:
         return Gaussians(self.means[chosen], self.covariances[chosen])
 
     @cached_property
-    def _factors(self) -> tuple[Floats, Floats, Doubles]:
-        whiten = np.linalg.inv(np.linalg.cholesky(self.covariances))
-        log_peak = np.log(np.einsum("kii->ki", whiten) / np.sqrt(2 * np.pi)).sum(axis=1)
-        return np.array(self.means, np.float32, order="C"), np.array(whiten, np.float32, order="C"), log_peak
+    def factors(self) -> tuple[Floats, Floats, Doubles]:
+        """As kernels take them: the means, the matrices that whiten, and the log density at each mean."""
+        whiten, log_peaks = np.zeros(self.covariances.shape, np.float32), np.zeros(len(self))
+        _factorise(np.array(self.covariances, np.float64, order="C"), whiten, log_peaks)
+        return np.array(self.means, np.float32, order="C"), whiten, log_peaks
 
     def log_density(self, values: Floats, log_weights: Doubles | float = 0.0) -> Floats:
         """(K, ...): the log of each Gaussian's weight times its density."""
-        means, whiten, log_peak = self._factors
+        means, whiten, log_peak = self.factors
         out = np.empty((len(means), *values.shape[1:]), np.float32)
-        _log_density(rows(values), means, whiten, (log_peak + log_weights).astype(np.float32), rows(out))
+        fill_log_density(rows(values), means, whiten, (log_peak + log_weights).astype(np.float32), rows(out))
         return out
 
 
 @kernel
-def _log_density(values: Floats, means: Floats, whiten: Floats, offsets: Floats, out: Floats) -> None:
+def _factorise(matrices: Doubles, whiten: Floats, log_peaks: Doubles) -> None:
+    """The inverse of each Cholesky factor, or NaN. For a few channels, NumPy's calls cost 20 times the work."""
+    size = matrices.shape[1]
+    inverse = np.empty((size, size))
+    for k in range(len(matrices)):
+        lower = matrices[k]
+        for i in range(size):
+            for j in range(i + 1):
+                for m in range(j):
+                    lower[i, j] -= lower[i, m] * lower[j, m]
+                lower[i, j] = np.sqrt(lower[i, j]) if i == j else lower[i, j] / lower[j, j]
+            for j in range(i + 1):
+                rest = 1.0 if i == j else 0.0
+                for m in range(j, i):
+                    rest -= lower[i, m] * inverse[m, j]
+                whiten[k, i, j] = inverse[i, j] = rest / lower[i, i]
+            log_peaks[k] -= np.log(lower[i, i] * np.sqrt(2 * np.pi))
+
+
+@kernel
+def fill_log_density(values: Floats, means: Floats, whiten: Floats, offsets: Floats, out: Floats) -> None:
     channels, count = values.shape
     along = np.empty(BLOCK, np.float32)
     for start in range(0, count, BLOCK):
@@ -151,7 +171,7 @@ class Moments:
 
     centres: Doubles
     sums: Doubles
-    """(K, C + 1, C + 1), lower triangle: the weighted products of (1, x - centre) with itself."""
+    """(K, C + 1, C + 1): the weighted products of (1, x - centre) with itself."""
 
     @classmethod
     def of(cls, values: Floats, weights: Floats, centres: Doubles | None = None) -> Moments:
@@ -159,7 +179,7 @@ class Moments:
         near = np.zeros((len(weights), len(values))) if centres is None else centres
         near = np.array(near, np.float32, order="C")
         sums = np.zeros((len(weights), len(values) + 1, len(values) + 1))
-        _moments(rows(values), rows(weights), near, sums)
+        add_moments(rows(values), rows(weights), near, sums)
         return cls(near.astype(np.float64), sums)
 
     def __add__(self, other: Moments) -> Moments:
@@ -175,9 +195,9 @@ class Moments:
 
     @cached_property
     def _averages(self) -> Doubles:
-        full = self.sums + np.tril(self.sums, -1).transpose(0, 2, 1)
         # A class with no pixels to speak of stays at its centre.
-        return full / np.where(self.counts > 1e-12, self.counts, np.inf)[:, None, None]
+        counts = self.sums[:, :1, :1]
+        return self.sums / np.where(counts > 1e-12, counts, np.inf)
 
     @property
     def means(self) -> Doubles:
@@ -190,20 +210,21 @@ class Moments:
     def gaussians(self, floor: float = VARIANCE_FLOOR, about_centres: bool = False) -> Gaussians:
         """The M-step."""
         # The floor also covers the rounding of the float32 sums, which could leave a covariance indefinite.
-        rounding = 1e-6 * np.einsum("kii->k", self._averages[:, 1:, 1:])
-        ridge = (floor + rounding)[:, None, None] * np.eye(self.centres.shape[1])
-        return Gaussians(self.means, self.covariances(about_centres) + ridge)
+        covariances = self.covariances(about_centres)
+        diagonals = covariances.reshape(len(covariances), -1)[:, :: covariances.shape[1] + 1]
+        diagonals += floor + 1e-6 * self._averages[:, 1:, 1:].trace(axis1=1, axis2=2)[:, None]
+        return Gaussians(self.means, covariances)
 
 
 @summing_kernel
-def _moments(values: Floats, weights: Floats, centres: Floats, sums: Doubles) -> None:
+def add_moments(values: Floats, weights: Floats, centres: Floats, sums: Doubles) -> None:
     channels, count = values.shape
     for start in range(0, count, BLOCK):
         stop = min(start + BLOCK, count)
         for k in range(len(weights)):
             weight, out = weights[k, start:stop], sums[k]
             if channels == 3:
-                _colour_moments(values, start, weight, centres[k], out)
+                _add_colour_moments(values, start, weight, centres[k], out)
                 continue
             for i in range(channels):
                 first, centre = values[i, start:stop], centres[k, i]
@@ -221,10 +242,14 @@ def _moments(values: Floats, weights: Floats, centres: Floats, sums: Doubles) ->
                     for n in range(stop - start):
                         product += weight[n] * (first[n] - centre) * (second[n] - other)
                     out[i + 1, j + 1] += product
+    for k in range(len(sums)):
+        for i in range(channels + 1):
+            for j in range(i):
+                sums[k, j, i] = sums[k, i, j]
 
 
 @summing_kernel
-def _colour_moments(values: Floats, start: int, weight: Floats, centre: Floats, out: Doubles) -> None:
+def _add_colour_moments(values: Floats, start: int, weight: Floats, centre: Floats, out: Doubles) -> None:
     red, green, blue = values[0, start:], values[1, start:], values[2, start:]
     m0, m1, m2 = centre[0], centre[1], centre[2]
     total = sr = sg = sb = rr = gr = gg = br = bg = bb = ZERO

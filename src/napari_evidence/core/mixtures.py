@@ -19,7 +19,7 @@ class Mixture:
     weights: Doubles
 
     def __post_init__(self) -> None:
-        if self.weights.shape != (len(self.gaussians),) or not ((self.weights > 0) & (self.weights <= 1)).all():
+        if self.weights.shape != (len(self.gaussians),) or not all(0 < w <= 1 for w in self.weights.tolist()):
             raise ValueError("A mixture needs one positive weight per Gaussian.")
 
     @classmethod

@@ -48,7 +48,7 @@ class Model:
 
     def with_sensitivity(self, sensitivity: options.Sensitivity) -> Self:
         """The same model with a fuller (above 0) or leaner (below 0) foreground."""
-        options.check_options(self.with_sensitivity, {"sensitivity": sensitivity})
+        options.check_options(Model.with_sensitivity, {"sensitivity": sensitivity})
         if any(field.name == "sensitivity" for field in fields(self)):
             return replace(self, sensitivity=float(sensitivity))  # type: ignore[call-arg]
         if sensitivity:

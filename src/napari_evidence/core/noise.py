@@ -1,8 +1,9 @@
 """White noise, from the second differences of a sample's tiles. They ignore slopes, but not edges."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .compiled import Booleans, Doubles, Floats
+from .compiled import ZERO, Booleans, Doubles, Floats, kernel
 from .tiles import Tile
 from .windows import neighbour_steps
 
@@ -39,14 +40,31 @@ def whole_noise(tiles: list[Tile], planes: list[Floats], sound: list[Booleans]) 
     for tile, plane, good in zip(tiles, planes, sound, strict=True):
         steps = neighbour_steps(tile.scene.grid, good.shape)
         if len(steps):
-            flat, edge = np.where(good, plane, np.float32(np.nan)).ravel(), steps.max()
-            squares = np.square([_second_differences(flat[edge - s : len(flat) - edge + s], s) for s in steps])
-            lowest = squares.min(axis=0)
-            known = np.flatnonzero(lowest == lowest)
-            least += lowest.take(known).sum() / LEAST_SQUARE[len(steps)]
-            plain += squares.take(known, axis=1).sum(axis=1).min() / 6
-            count += len(known)
+            sums = np.zeros(len(steps) + 2)
+            _sum_squared_bends(np.where(good, plane, np.float32(np.nan)).ravel(), steps, sums)
+            least, plain, count = (
+                least + sums[-2] / LEAST_SQUARE[len(steps)],
+                plain + sums[:-2].min() / 6,
+                count + sums[-1],
+            )
     return float(np.sqrt(min(least, plain) / max(count, 1)))
+
+
+@kernel
+def _sum_squared_bends(plane: Floats, steps: NDArray[np.intp], sums: Doubles) -> None:
+    """For each direction, then for each pixel's least, then the count: over pixels with no NaN around them."""
+    squares, edge = np.empty(len(steps), np.float32), steps[-1]
+    for n in range(edge, len(plane) - edge, 3):  # a sample is enough
+        total, least = ZERO, np.float32(np.inf)
+        for i in range(len(steps) if plane[n] == plane[n] else 0):
+            bend = plane[n - steps[i]] + plane[n + steps[i]] - plane[n] - plane[n]
+            squares[i] = bend * bend
+            total, least = total + squares[i], squares[i] if squares[i] < least else least
+        if total + least < np.inf:
+            for i in range(len(steps)):
+                sums[i] += squares[i]
+            sums[-2] += least
+            sums[-1] += 1
 
 
 def are_counts(values: Floats) -> bool:

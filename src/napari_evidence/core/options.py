@@ -1,5 +1,6 @@
 """Every option, declared once with its range and help. The widgets and the command line derive from these."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -66,6 +67,7 @@ Background = Annotated[
 ]
 
 
+@functools.lru_cache(maxsize=16)
 def declared_options(function: Callable[..., Any]) -> dict[str, tuple[Option, Any]]:
     """The options among a function's parameters, by name, each with its default."""
     return {

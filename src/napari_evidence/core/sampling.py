@@ -67,7 +67,9 @@ def usable(scene: Scene) -> NDArray[np.bool_]:
 def some_pixels(scene: Scene, wanted: int) -> NDArray[np.intp]:
     """Flat indices of up to `wanted` usable pixels, spread over a scene in memory."""
     picks = spread(scene.size, wanted)
-    good = np.isfinite(scene.image.reshape(scene.channels, -1)[:, picks]).all(axis=0)
+    if scene.mask is None and scene.image.dtype.kind != "f":
+        return picks
+    good = np.isfinite(scene.image.reshape(scene.channels, -1).take(picks, axis=1)).all(axis=0)
     if scene.mask is not None:
         good &= scene.mask.reshape(-1)[picks]
     if good.mean() > 0.2:
@@ -81,7 +83,7 @@ def some_values(scenes: Sequence[Scene], wanted: int) -> Doubles:
     scenes = in_memory(scenes)
     total = sum(scene.size for scene in scenes)
     values = [
-        scene.image.reshape(scene.channels, -1)[:, some_pixels(scene, -(-wanted * scene.size // total))]
+        scene.image.reshape(scene.channels, -1).take(some_pixels(scene, -(-wanted * scene.size // total)), axis=1)
         for scene in scenes
     ]
     if not any(part.size for part in values):

@@ -86,7 +86,8 @@ class Method(Generic[Arguments]):
         return _stepped(self._generate(*args, **kwargs))
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        return drain(self.steps(*args, **kwargs))
+        with one_blas_thread():
+            return drain(self.steps(*args, **kwargs))
 
     def __reduce__(self) -> str:
         return self.__name__

@@ -85,7 +85,7 @@ class Window:
         means /= np.maximum(self.sum(usable.astype(np.float32)), np.float32(1e-6))
         return means
 
-    def smooth(self, planes: Floats) -> Floats:
+    def smooth(self, planes: NDArray) -> Floats:
         """Like `sum`, for arrays without a margin: pixels beyond the edge count as 0."""
         inner: Region = (..., *(slice(r, r + n) for r, n in zip(self.radius, planes.shape[-3:], strict=True)))
         shape = (n + 2 * r for r, n in zip(self.radius, planes.shape[-3:], strict=True))
@@ -105,7 +105,7 @@ def neighbour_steps(grid: Triple, shape: Triple) -> NDArray[np.intp]:
     """In a flat tile of this shape, the steps to one of each pair of opposite neighbours: 4 in 2D and 9 in 3D."""
     moves = itertools.product(*((-1, 0, 1) if n > 1 else (0,) for n in grid))
     steps = ((z * shape[1] + y) * shape[2] + x for z, y, x in moves if 0 in (z, y, x))
-    return np.array([step for step in steps if step > 0], np.intp)
+    return np.array(sorted(step for step in steps if step > 0), np.intp)
 
 
 @kernel

@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ...core.compiled import Booleans, Doubles, Floats
 from ...core.gaussians import normalise
@@ -66,7 +65,7 @@ class Member:
 
     def refine(self) -> None:
         """Go on at the fine stage."""
-        strays = self.view.shows(self._strays.astype(np.float32), np.eye(4), self._strays.shape)
+        strays = self.view.shows([self._strays.astype(np.float32)], np.eye(4), self._strays.shape)[0]
         self._look(FINE)
         self._barred = strays if strays.any() else None
         self._strays = self.view.sees(strays, np.eye(4)) > 0.5
@@ -112,14 +111,15 @@ class Member:
         colour = view.colour(self.appearance)
         if aligner.searching:  # later on, the appearance hardly changes
             self._whiteness = view.whiteness(colour)
-        beliefs = view.fused(colour, self._placed(odds).at(view))
+        placed = self._placed(odds).at(view)
+        beliefs = view.fused(colour, placed)
         normalise(beliefs, view.inside)
         pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
         background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
         self.appearance = background, foreground
         self._shown = beliefs[1] + np.float32(self._whiteness) * view.overruled(colour, beliefs)
         if self._stage is COARSE:
-            near = ndimage.maximum_filter(view.sees(odds, self.pose) > 0, NEAR)
+            near = view.around(placed > 0, NEAR)
             self._strays = view.strays(self._shown > 1 / 3, near)  # `overruled` shrinks what it shows
         self._shown[self._strays] = 0
         self.pose = aligner.improved(self.pose, *self.vote(odds.shape))
@@ -128,7 +128,7 @@ class Member:
         return PlacedShape(odds, self.pose, self._stage.prior_share(self._whiteness), self._barred)
 
     def vote(self, frame: Triple) -> Vote:
-        return Vote(*(self.view.shows(plane, self.pose, frame) for plane in (self._shown, self.view.inside)))
+        return Vote(*self.view.shows((self._shown, self.view.inside), self.pose, frame))
 
     def _train(self, shares: np.ndarray) -> None:
         values = self.view.values.reshape(self.units.channels, -1)

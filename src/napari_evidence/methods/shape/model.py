@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core.batches import Batch
+from ...core.blas import one_blas_thread
 from ...core.compiled import Doubles, Floats
 from ...core.maps import LocalPass, Segmented
 from ...core.model import Model
@@ -78,6 +79,7 @@ class ShapeModel(Model):
                 )
         return self.result(batch)
 
+    @one_blas_thread()
     def result(self, batch: Batch, history: Sequence[Iteration] = (), converged: bool = True) -> ShapeResult:
         return ShapeResult(batch, self.find(batch.scenes), self, history, converged)
 

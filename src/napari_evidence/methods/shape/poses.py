@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from ...core.compiled import ZERO, Doubles, Floats, f32, kernel
+from ...core.compiled import Doubles, Floats, f32, kernel
 from ...core.scene import Triple
 from ...core.windows import Window
 
@@ -35,6 +35,12 @@ def box_of(grid: Triple, first: Triple = (0, 0, 0), steps: Triple = (1, 1, 1)) -
     return matrix
 
 
+@functools.lru_cache(maxsize=256)
+def indices_of(grid: Triple) -> Doubles:
+    """The map from the box to the indices of a grid."""
+    return np.linalg.inv(box_of(grid)).astype(np.float64)
+
+
 def box_coordinates(grid: Triple) -> tuple[Floats, ...]:
     """Those of a grid's pixels along Z, Y and X, ready to broadcast."""
     return np.ix_(*((2 * np.arange(n, dtype=np.float32) + 1) / n - 1 for n in grid))
@@ -50,7 +56,7 @@ def warp(source: Floats, matrix: NDArray, shape: Triple) -> Floats:
 def resized(source: Floats, grid: Triple) -> Floats:
     if source.shape == tuple(grid):
         return source
-    return warp(source, np.linalg.solve(box_of(source.shape), box_of(grid)), grid)
+    return warp(source, indices_of(source.shape) @ box_of(grid), grid)
 
 
 @kernel
@@ -63,7 +69,7 @@ def _warp(source: Floats, matrix: Doubles, out: Floats) -> None:
     corner, shares = np.empty(count, np.int64), np.empty((3, count), np.float32)
     for z in range(out.shape[0]):
         for y in range(out.shape[1]):
-            for axis in range(3):
+            for axis in range(2, -1 if depth > 1 else 0, -1):
                 start = matrix[axis, 0] * z + matrix[axis, 1] * y + matrix[axis, 3]
                 step, last, stride, share = matrix[axis, 2], source.shape[axis] - 1.0, strides[axis], shares[axis]
                 for x in range(count):
@@ -72,13 +78,14 @@ def _warp(source: Floats, matrix: Doubles, out: Floats) -> None:
                     at = at if at < last else last
                     below = np.floor(at if at < last or last == 0 else last - 1)
                     share[x] = at - below
-                    corner[x] = (corner[x] if axis else 0) + np.int64(below) * stride
+                    corner[x] = (corner[x] if axis < 2 else 0) + np.int64(below) * stride
             target = out[z, y]
             for x in range(count):
                 index = np.uint64(corner[x])
                 near = _bilinear(flat, index, row, one, shares[1, x], shares[2, x])
-                far = _bilinear(flat, index + slab, row, one, shares[1, x], shares[2, x]) if depth > 1 else ZERO
-                target[x] = near + shares[0, x] * (far - near)
+                if depth > 1:
+                    near += shares[0, x] * (_bilinear(flat, index + slab, row, one, shares[1, x], shares[2, x]) - near)
+                target[x] = near
 
 
 @kernel
@@ -93,7 +100,9 @@ def _bilinear(
 def blurred(plane: Floats, sigma: float) -> Floats:
     """By a Gaussian of this many pixels. The edge goes on, as in `warp`."""
     window = Window.gaussian(sigma, tuple(1.0 if n > 1 else np.inf for n in plane.shape))
-    padded = np.pad(plane, [(radius, radius) for radius in window.radius], "edge")
+    padded = plane
+    for axis, radius in enumerate(window.radius):
+        padded = padded.take(np.arange(-radius, plane.shape[axis] + radius), axis, mode="clip")
     inner = tuple(slice(radius, radius + n) for radius, n in zip(window.radius, plane.shape, strict=True))
     return np.ascontiguousarray(window.sum(padded)[inner])
 
@@ -136,8 +145,8 @@ class Aligner:
             return jump @ pose
         residual = (vote - cover * self.template).reshape(-1)
         # A Gaussian prior on the pose, which counts for more the worse the image matches.
-        held = STIFFNESS * np.einsum("n,n", residual, residual) / len(residual)
-        pull = np.einsum("in,n->i", self.slopes, residual) / len(residual) - held * (pose - np.eye(4))[self.entries]
+        held = STIFFNESS * float(residual @ residual) / len(residual)
+        pull = self.slopes @ residual / len(residual) - held * (pose - np.eye(4))[self.entries]
         change = np.linalg.solve(self.curvature + (held + 1e-4) * np.eye(len(pull)), pull)
         step = np.eye(4)
         step[self.entries] += change.clip(-LONGEST_STEP, LONGEST_STEP)
@@ -146,9 +155,12 @@ class Aligner:
 
     def _best_shift(self, vote: Floats) -> Doubles | None:
         """By cross-correlation, which also finds an object that lies clear of the template."""
+        enough = JUMP * max(float(np.vdot(self.template, vote)), 0) + 1
+        if np.linalg.norm(self.template) * np.linalg.norm(vote) <= enough:  # which no shift can exceed
+            return None
         lengths = [fft.next_fast_len(2 * n - 1, real=True) for n in vote.shape]
         match = fft.irfftn(fft.rfftn(self.template, lengths) * fft.rfftn(vote, lengths).conj(), lengths)
-        if match.max() <= JUMP * max(match[0, 0, 0], 0) + 1:
+        if match.max() <= enough:
             return None
         best = np.array(np.unravel_index(match.argmax(), match.shape))
         shift = np.eye(4)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, log, rows, summing_kernel
-from ...core.gaussians import Gaussians, Moments, _log_density, _moments
+from ...core.gaussians import Gaussians, Moments, add_moments, fill_log_density
 from ...core.scene import Scene
 from ...core.threads import parallel_map
 from ...core.tiles import read_tile
@@ -55,7 +55,7 @@ class Sweep:
     """One E-step under the (images * 2) Gaussians of a stack, with the sums that its M-step needs."""
 
     def __init__(self, appearance: Gaussians, log_prior: Floats) -> None:
-        self._means, self._whiten, log_peaks = appearance._factors
+        self._means, self._whiten, log_peaks = appearance.factors
         self._log_peaks, self._log_prior = log_peaks.astype(np.float32), rows(log_prior)
         size = self._means.shape[1] + 1
         self._sums = np.zeros((len(appearance), size, size))
@@ -86,9 +86,9 @@ def _sweep(
     log_likelihood, posterior = 0.0, np.empty((2, stretches.shape[2]), np.float32)
     for index in range(len(stretches)):
         here = slice(index * stretches.shape[2], (index + 1) * stretches.shape[2])
-        _log_density(stretches[index], means, whiten, log_peaks, posterior)
+        fill_log_density(stretches[index], means, whiten, log_peaks, posterior)
         log_likelihood += _expect(posterior, log_prior[0, here], log_prior[1, here], valid[here], total[here])
-        _moments(stretches[index], posterior, means, sums)
+        add_moments(stretches[index], posterior, means, sums)
     return log_likelihood
 
 

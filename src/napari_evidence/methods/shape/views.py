@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ...core.compiled import ZERO, Booleans, Doubles, Floats, kernel, rows
+from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, rows, summing_kernel
 from ...core.fusion import Fusion, support
 from ...core.gaussians import normalise
 from ...core.mixtures import Mixture
 from ...core.scene import Scene, Triple
 from ...core.tiles import Halo, Tile
 from ...core.windows import Window
-from .poses import box_of, warp
+from .poses import box_of, indices_of, warp
 from .stack import CLASS_IDS, FOREGROUND
 
 Appearance = tuple[Mixture, Mixture]
@@ -101,11 +102,12 @@ class View:
 
     def sees(self, field: Floats, pose: Doubles) -> Floats:
         """A field of the common frame at these pixels."""
-        return warp(field, np.linalg.solve(box_of(field.shape), pose @ self.box), self.inside.shape)
+        return warp(field, indices_of(field.shape) @ pose @ self.box, self.inside.shape)
 
-    def shows(self, plane: Floats, pose: Doubles, frame: Triple) -> Floats:
-        """A plane of these pixels in the common frame."""
-        return warp(plane, np.linalg.solve(pose @ self.box, box_of(frame)), frame)
+    def shows(self, planes: Sequence[Floats], pose: Doubles, frame: Triple) -> list[Floats]:
+        """Planes of these pixels in the common frame."""
+        matrix = np.linalg.solve(pose @ self.box, box_of(frame))
+        return [warp(plane, matrix, frame) for plane in planes]
 
     def colour(self, appearance: Appearance | None) -> Floats:
         """(2, z, y, x) weights of evidence from each pixel's value. No appearance means no object."""
@@ -119,10 +121,11 @@ class View:
 
     def fused(self, colour: Floats, odds: Floats) -> Floats:
         """Dempster's rule over colour, the shape's discounted log odds, strokes and neighbours."""
-        shape = np.stack([-odds, odds]).clip(0, None)
+        own = np.empty_like(colour)
+        _add_odds(rows(colour), odds.reshape(-1), rows(own))
         if self.painted is not None:
-            colour = colour + np.float32(PAINTED) * np.stack([self.painted == class_id for class_id in CLASS_IDS])
-        return self.fusion(colour + shape, self.trust)
+            own += np.float32(PAINTED) * np.stack([self.painted == class_id for class_id in CLASS_IDS])
+        return self.fusion(own, self.trust)
 
     def strays(self, foreground: Booleans, shape: Booleans) -> Booleans:
         """The regions of foreground, with their rims, that touch neither the shape nor a foreground stroke."""
@@ -132,7 +135,11 @@ class View:
         if anchored[1:].all() or not anchored[1:].any():
             return np.zeros_like(foreground)
         kept = anchored[regions] & foreground
-        return ndimage.maximum_filter(foreground & ~kept, 3) & ~kept
+        return self.around(foreground & ~kept, 3) & ~kept
+
+    def around(self, marks: Booleans, width: int) -> Booleans:
+        """The pixels whose box of this width holds a mark."""
+        return Window.box(width, marks.shape).smooth(marks) > 0
 
     def unshaped(self, colour: Floats) -> Floats:
         """The beliefs that colour and firm neighbours give without the shape."""
@@ -144,7 +151,7 @@ class View:
         """1 if the colours mislead pixel by pixel, as noise does; near 0 if in patches, as clutter does."""
         errors, window = self._unexplained(colour, self.unshaped(colour)), self.fusion.window
         smooth = window.sum(errors) * self.inside
-        return min(1, _dot(errors, errors) * window.noise_gain**2 / (_dot(smooth, smooth) + 1e-9))
+        return min(1, _energy(errors) * window.noise_gain**2 / (_energy(smooth) + 1e-9))
 
     def overruled(self, colour: Floats, beliefs: Floats) -> Floats:
         """The foreground that the colours show but the beliefs lack, or the reverse; shrunk where it is mostly noise.
@@ -153,19 +160,41 @@ class View:
         that bias, and their noise cancels over the stack.
         """
         smooth = self.fusion.window.sum(self._unexplained(colour, beliefs)) * self.inside
-        return smooth / np.float32(1 + _dot(smooth, smooth) / (self.inside.sum() + 1e-9))
+        return smooth / np.float32(1 + _energy(smooth) / (self.inside.sum() + 1e-9))
 
     def _unexplained(self, colour: Floats, beliefs: Floats) -> Floats:
         """The colours' leaning, rescaled to average 0 and 1 in the two classes, less the belief in the foreground."""
-        leaning = np.tanh((colour[1] - colour[0]) / 2)
-        low, high = (_dot(leaning, share) / (float(share.sum()) + 1e-6) for share in beliefs)
-        difference = (leaning - low) / max(high - low, 1e-3) * self.inside - beliefs[1]
+        difference = np.empty_like(self.inside)
+        _leaning_beyond(rows(colour), rows(beliefs), self.inside.reshape(-1), difference.reshape(-1))
         return difference if self.painted is None else difference * (self.painted == 0)
 
 
-def _dot(first: Floats, second: Floats) -> float:
-    """Not through BLAS, whose own threads would compete with the pool."""
-    return float(np.einsum("n,n", first.reshape(-1), second.reshape(-1)))
+@kernel
+def _add_odds(colour: Floats, odds: Floats, out: Floats) -> None:
+    first, second, against, towards = colour[0], colour[1], out[0], out[1]
+    for n in range(len(odds)):
+        against[n] = first[n] - (odds[n] if odds[n] < ZERO else ZERO)
+        towards[n] = second[n] + (odds[n] if odds[n] > ZERO else ZERO)
+
+
+@summing_kernel
+def _leaning_beyond(colour: Floats, beliefs: Floats, inside: Floats, out: Floats) -> None:
+    first, second, ground, figure = colour[0], colour[1], beliefs[0], beliefs[1]
+    low = high = ZERO
+    grounds = figures = f32(1e-6)
+    for n in range(len(out)):
+        odds = exp(second[n] - first[n])
+        out[n] = leaning = (odds - ONE) / (odds + ONE)
+        low, high = low + leaning * ground[n], high + leaning * figure[n]
+        grounds, figures = grounds + ground[n], figures + figure[n]
+    low /= grounds
+    scale = ONE / max(high / figures - low, f32(1e-3))
+    for n in range(len(out)):
+        out[n] = (out[n] - low) * scale * inside[n] - figure[n]
+
+
+def _energy(plane: Floats) -> float:
+    return float(np.vdot(plane, plane))
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,6 +56,11 @@ def shared_noise(scenes: Sequence[Scene], units: Units, signal: Signal) -> float
     return 0.0
 
 
+def clearer(values: Floats, others: Floats) -> bool:
+    """Whether the classes stand out more in these values than in the others."""
+    return _exceeds(_negentropy(values), _negentropy(others))
+
+
 def _exceeds(one: float, other: float) -> bool:
     return one > 1.1 * other + CHANCE
 

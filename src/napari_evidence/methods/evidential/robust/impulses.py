@@ -41,6 +41,8 @@ class Clipping:
         A clipped pixel among more of its kind than chance explains is no impulse: it belongs to a saturated object.
         """
         kinds, window = np.zeros(tile.valid.shape, np.uint8), self.window(grid)
+        if not self.rates.any():
+            return kinds
         neighbours, rates = math.prod(2 * radius + 1 for radius in window.radius) - 1, self.rates
         by_chance = np.minimum(
             1.5 + neighbours * rates + 6 * np.sqrt(neighbours * rates * (1 - rates)), 0.78 * neighbours

@@ -13,7 +13,7 @@ from ....core.starts import quantiles, unexplained_share
 from ....core.tiles import Tile, read_tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
-from .grain import shared_noise
+from .grain import clearer, shared_noise
 from .impulses import measure_clipping
 from .signal import Signal, project
 
@@ -59,7 +59,7 @@ def measure_signal(scenes: Sequence[Scene], units: Units, classes: int) -> Signa
     # More noise can only hide in what smoothing takes away, and only matters if it is much.
     matters = max(LARGER * noise, span / 25)
     if np.std(raw - smooth[0]) > matters:
-        if (shared := shared_noise(scenes, units, first)) > matters:
+        if not clearer(raw, smooth[0]) and (shared := shared_noise(scenes, units, first)) > matters:
             noise, thin = shared, False
         if not thin and (whole := min(whole_noise(tiles, planes, sound), widest)) > matters:
             noise = max(noise, whole)
