@@ -28,6 +28,7 @@ from napari_evidence.methods.evidential.robust import (
 )
 
 from .accuracy_strokes import cases, print_table, scored, switched
+from .inputs import blobs
 
 SWITCHES = {
     "Default": nullcontext(),
@@ -43,6 +44,7 @@ SWITCHES = {
     "No local means": patch.object(two_classes, "SHRINKAGE", 1e9),
     "Border always half-way": patch.object(two_classes, "UNEVEN", 1e9),
     "Bright tail not compressed": patch.object(first_cut, "KNEE", 1e6),
+    "No pooled start": patch.object(model, "APART", 0),
     "No shading for many classes": patch.object(many_classes, "RIDGE", 1e9),
     "Clipped pixels in the levels": patch.object(many_classes, "CLIPPED", 1),
 }
@@ -73,6 +75,7 @@ def generated():
         "dim and bright": [case(rng.poisson(50 + ndimage.gaussian_filter(light, 1)), discs)],
         "shared noise": [case(100 * discs + shared, discs)],
         "few photons": [case(rng.poisson(0.05 + 0.45 * discs), discs)],
+        "three noisy classes": [dict(zip(("image", "truth"), blobs((300, 320), "float32", 3, noise=1), strict=True))],
     }
 
 

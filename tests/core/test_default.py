@@ -124,6 +124,11 @@ def test_noise_that_is_not_white_and_gaussian_is_smoothed_as_well_as_by_the_best
     assert agreement(evidential_em(image).labels == 2, objects) > best - 0.003
 
 
+def test_a_middle_class_survives_noise_as_wide_as_the_step_between_classes():
+    truth = regions((256, 256), 3, width=12)
+    assert min(score(evidential_em(render(truth, noise=35), classes=3).labels, truth).dice.values()) > 0.93
+
+
 def test_fine_dense_structure_is_taken_neither_for_noise_nor_for_an_empty_field():
     rng = np.random.default_rng(5)
     objects = ndimage.gaussian_filter(rng.normal(size=(48, 64, 64)), 2.5) > 0

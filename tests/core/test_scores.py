@@ -122,3 +122,9 @@ def test_the_error_map_follows_the_reading_and_the_matching():
     found = score(labels, truth, ignore=128, match=True)
     assert found.wrong(labels, truth).tolist() == [False, True, False, False, False, False]
     assert found.accuracy == 0.75
+
+
+def test_a_truth_of_probabilities_is_not_read_as_objects():
+    truth = np.linspace(0, 1, 100).reshape(10, 10)
+    with pytest.raises(ValueError, match="Threshold it"):
+        score(1 + (truth > 0.5), truth)

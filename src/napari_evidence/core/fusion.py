@@ -71,11 +71,12 @@ class Fusion:
     def halo(self) -> Halo:
         return halo_of(*[self.window] * self.rounds)
 
-    def __call__(self, own: Floats, trust: Floats, heed: Floats | None = None) -> Floats:
+    def __call__(self, own: Floats, trust: Floats, heed: Floats | None = None, start: Floats | None = None) -> Floats:
         """The fused (K, z, y, x) weights of a tile.
 
         `trust` scales what a pixel tells and hears: 0 where it is left out, and low on strong edges.
-        `heed`, if given, takes its place for what a pixel hears.
+        `heed`, if given, takes its place for what a pixel hears. With more than two classes, `start` may take the
+        place of `own` in what the pixels tell first.
         """
         centre = self.window.centre
         if not self.rounds or centre > 0.999:
@@ -83,12 +84,16 @@ class Fusion:
         fused = np.empty(own.shape, np.float32)
         sources = rows(own), trust.reshape(-1), (trust if heed is None else heed).reshape(-1)
         settings = *self.window.laid_over(trust.shape), f32(self.strength / (1 - centre)), f32(centre), self.rounds
-        (_fuse_two if len(own) == 2 else _fuse_many)(*sources, *settings, rows(fused))
+        if len(own) == 2:
+            _fuse_two(*sources, *settings, rows(fused))
+        else:
+            _fuse_many(rows(own if start is None else start), *sources, *settings, rows(fused))
         return fused
 
 
 @kernel
 def _fuse_many(
+    start: Floats,
     own: Floats,
     trust: Floats,
     heed: Floats,
@@ -101,7 +106,7 @@ def _fuse_many(
 ) -> None:
     heard, spare = np.empty(len(trust), np.float32), np.empty(len(trust), np.float32)
     for turn in range(rounds):
-        _tell(fused if turn else own, trust, fused)
+        _tell(fused if turn else start, trust, fused)
         for k in range(len(own)):
             mine, told = own[k], fused[k]
             window_sum(told, taps, layout, heard, spare)

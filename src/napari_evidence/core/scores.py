@@ -137,6 +137,11 @@ def _guess_kind(values: list[Any], ids: list[int]) -> str:
     if len(values) <= 2:
         named = {*values} <= {*ids} or {*values, *ids} <= {BACKGROUND, FOREGROUND}
         return "classes" if named and not isinstance(values[0], bool) else "binary"
+    if not all(float(value).is_integer() for value in values):
+        raise ValueError(
+            f"The truth has {len(values)} values from {values[0]:g} to {values[-1]:g}, and not all are whole numbers. "
+            "Threshold it if it holds probabilities, or pass truth_is='objects' to count all but 0 as foreground."
+        )
     many = len(values) > 3 * max(len(ids), 2)
     if (0 in values) == many:
         return "objects" if many else "classes"

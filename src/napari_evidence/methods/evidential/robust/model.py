@@ -37,6 +37,8 @@ TEMPER = 0.4
 """Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
 LEANING = 0.3
 """A sensitivity of 1 moves the border by this share of the way between the classes."""
+APART = 4.0
+"""Evidence is pooled until the two closest classes are this many deviations of the noise apart."""
 EMPTY = "No second class was found: the image looks like noise and shading alone."
 
 
@@ -78,6 +80,7 @@ class RobustModel(ImageModel):
         context, grid = self._context(scene, zoom), scene.grid
         window = Window.gaussian(self.reach * zoom, scene.anisotropy(), 2.0)
         fusion = Fusion.with_alpha(window, self.alpha, self.rounds)
+        pool = Window.gaussian(self._pooling_width(scene) * zoom, scene.anisotropy())
         covariance = TEXTURE * self.appearance.covariance + self.signal.noise**2 * np.eye(len(self.signal.shift))
         directions, shift = self._discriminants(covariance)
         edge, impulse_weights = f32(EDGE * np.sqrt(covariance[0, 0])), np.array(self.impulse_weights, f32, order="C")
@@ -99,17 +102,26 @@ class RobustModel(ImageModel):
                 padding = ~is_content(tile.cut(tile.scene.image), blank)
                 own[:, padding] = f32(CAP) * (np.array(self.class_ids) == self.background)[:, None]
                 present[padding] = heed[padding] = 0
-            fused = fusion(keep_painted(own, tile, self.class_ids), present, heed=heed)
+            own = keep_painted(own, tile, self.class_ids)
+            start = pool.sum(own) * f32(pool.noise_gain**-2) if any(pool.radius) else None
+            fused = fusion(own, present, heed, start)
             return keep_painted(fused, tile, self.class_ids)
 
         return LocalPass(
             weights,
             self.units,
-            halo_of(*self.signal.windows(grid), *[window] * self.rounds),
+            halo_of(*self.signal.windows(grid), pool, *[window] * self.rounds),
             Evidence(len(self.class_ids), temper=TEMPER),
             {"shading": partial(self._shading, scene, context)},
             (EMPTY,) if np.count_nonzero(context.shares) == 1 else (),
         )
+
+    def _pooling_width(self, scene: Scene) -> float:
+        """In strong noise no single pixel speaks clearly for a middle class, so fusion starts from pooled evidence."""
+        means = self.appearance.means
+        distances = np.linalg.norm(means[:, None] - means, axis=-1)[np.triu_indices(len(means), 1)]
+        pixels = (APART * self.signal.noise / max(distances.min(), 1e-9)) ** 2
+        return min(scene.width_to_average(pixels), self.signal.smoothing) if len(means) > 2 and pixels > 4 else 0.0
 
     def _context(self, scene: Scene, zoom: float) -> Context:
         content, key = without_padding(scene, len(self.class_ids)), (self.appearance, zoom)
