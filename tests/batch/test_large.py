@@ -17,7 +17,7 @@ import napari_evidence as ne
 from napari_evidence.batch.formats import tiff
 from napari_evidence.batch.picture import Picture
 from napari_evidence.batch.pyramid import read_pyramid, write_pyramid
-from napari_evidence.core import tiles
+from napari_evidence.core import tile_map
 
 
 def test_a_pyramid_has_halved_levels_in_the_standard_order():
@@ -77,7 +77,7 @@ def test_labels_maps_and_summary_share_one_pass(command, horse, all_is_large, mo
     image = np.tile(horse()[0], (1, 9))
     zarr.create_array("a.zarr", data=image, chunks=(128, 256))
     read = []
-    monkeypatch.setattr(tiles, "read_tile", lambda *given, real=tiles.read_tile: read.append(1) or real(*given))
+    monkeypatch.setattr(tile_map, "read_tile", lambda *given, real=tile_map.read_tile: read.append(1) or real(*given))
     command("segment a.zarr -o out --method mixture")
     for_labels = len(read)
     command("segment a.zarr -o out --method mixture --maps probability,uncertainty --binary --overwrite")
