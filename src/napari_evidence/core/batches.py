@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,13 @@ def check_class_prior(batch: Batch, classes: int) -> None:
             )
 
 
-def read_batch(
+def read_batch(image: Any, **layout: Any) -> Batch:
+    """Check a call's arrays and copy them, so that nothing the caller does later can change the result."""
+    batch = check_batch(image, **layout)
+    return replace(batch, scenes=[replace(scene, image=inputs.owned_pixels(scene.image)) for scene in batch.scenes])
+
+
+def check_batch(
     image: Any,
     *,
     seeds: Any = None,
@@ -50,7 +56,7 @@ def read_batch(
     spacing: Sequence[float] | None = None,
     batch_axis: int | None = None,
 ) -> Batch:
-    """Check a call's arrays and copy them, so that nothing the caller does later can change the result."""
+    """Scenes whose images are still views of the caller's."""
     if batch_axis == 0 and isinstance(image, list | tuple):
         images, position = [inputs.as_array(item, "image") for item in image], 0
         if not images:
@@ -159,4 +165,5 @@ def _scene(
         array = array if is_lazy(image) and is_lazy(array) else np.ascontiguousarray(array)
         return array.reshape(array.shape[: array.ndim - len(shape)] + grid)
 
-    return Scene(laid_out(inputs.owned_pixels(image)), shape, laid_out(mask), laid_out(seeds), laid_out(prior), spacing)
+    pixels = inputs.unmasked(image).reshape(len(image), *grid)
+    return Scene(pixels, shape, laid_out(mask), laid_out(seeds), laid_out(prior), spacing)

@@ -104,12 +104,12 @@ def _fuse_many(
     rounds: int,
     fused: Floats,
 ) -> None:
-    heard, spare = np.empty(len(trust), np.float32), np.empty(len(trust), np.float32)
+    heard = np.empty(len(trust), np.float32)
     for turn in range(rounds):
         _tell(fused if turn else start, trust, fused)
         for k in range(len(own)):
             mine, told = own[k], fused[k]
-            window_sum(told, taps, layout, heard, spare)
+            window_sum(told, taps, layout, heard)
             for n in range(len(trust)):
                 others = heard[n] - centre * told[n]  # a pixel is not its own neighbour
                 told[n] = mine[n] + gain * heed[n] * (others if others > ZERO else ZERO)
@@ -156,8 +156,8 @@ def _fuse_two(
             lead = own_second[n] - own_first[n] + (gain * heed[n] * (heard[n] - centre * told[n]) if turn else ZERO)
             odds = rough_exp(lead if lead < f32(30) else f32(30))
             told[n] = trust[n] * (odds - ONE) / (odds + ONE)
-        window_sum(told, taps, layout, heard, second)
-    window_sum(trust, taps, layout, first, second)
+        window_sum(told, taps, layout, heard)
+    window_sum(trust, taps, layout, first)
     for n in range(len(trust)):
         total, balance = first[n] - centre * trust[n], heard[n] - centre * told[n]
         against, towards, scale = total - balance, total + balance, HALF * gain * heed[n]

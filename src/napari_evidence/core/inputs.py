@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from .threads import parallel_map
+
 Array = Any
 """A NumPy array, or a Dask array that stands for one."""
 
 MAX_CHANNELS = 256
 MAX_VALUES_IN_MEMORY = 2**32
+COPIED_AT_ONCE = 2**21
 MAX_CLASS_ID = 2**31 - 1
 
 
@@ -47,16 +50,30 @@ def axis_index(axis: Any, ndim: int, name: str) -> int:
     return int(axis) % ndim
 
 
-def owned_pixels(image: Array) -> Array:
-    """A private, contiguous copy in a type that the kernels take. Lazy arrays stay lazy."""
-    dtype = image.dtype.newbyteorder("=")
+def owned_pixels(*images: Array) -> Array:
+    """A private, contiguous copy of (C, Z, Y, X) images, joined, in a type that kernels take. Lazy if any is."""
+    dtype = np.result_type(*(image.dtype for image in images)).newbyteorder("=")
     if dtype.kind == "b":
         dtype = np.dtype(np.uint8)
     elif dtype.kind == "f":
         dtype = np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
-    if is_lazy(image):
-        return (image if missing(image) is None else _lazy_masked().getdata(image)).astype(dtype)
-    return np.array(np.ma.getdata(image), dtype, order="C")
+    if any(map(is_lazy, images)):
+        return np.concatenate([image if is_lazy(image) else image.copy() for image in images]).astype(dtype)
+    out = np.empty((sum(map(len, images)), *images[0].shape[1:]), dtype)
+    axis = 1 if out.shape[1] > out.size // COPIED_AT_ONCE else 2
+    step = max(COPIED_AT_ONCE * out.shape[axis] // out.size, 1)
+
+    def copy(start: int) -> None:
+        here = (slice(None),) * axis + (slice(start, start + step),)
+        np.concatenate([image[here] for image in images], out=out[here], casting="unsafe")
+
+    parallel_map(copy, range(0, out.shape[axis], step))
+    return out
+
+
+def unmasked(image: Array) -> Array:
+    """The values of a masked array, in memory or lazy."""
+    return image if missing(image) is None else (_lazy_masked() if is_lazy(image) else np.ma).getdata(image)
 
 
 def missing(image: Array) -> Array | None:
@@ -74,7 +91,7 @@ def _lazy_masked() -> Any:
 
 def owned_mask(mask: Array) -> Array:
     mask = np.ma.filled(mask, 0) if isinstance(mask, np.ma.MaskedArray) else mask
-    inside = (mask != 0) & (mask == mask)  # NaN is outside
+    inside = (mask != 0) & (mask == mask) if mask.dtype.kind == "f" else mask.astype(bool)  # NaN is outside
     return inside if is_lazy(inside) else np.ascontiguousarray(inside)
 
 

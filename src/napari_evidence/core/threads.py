@@ -1,33 +1,60 @@
-"""One pool of threads for all kernels. NUMBA_NUM_THREADS sets its size."""
+"""One pool of threads for all kernels. NUMBA_NUM_THREADS sets how many work at once."""
 
 import functools
 import os
-import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
 
-import numba
 import numpy as np
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_this_thread = threading.local()
+_mapping = ContextVar("mapping", default=False)
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child inherits the pool but not its threads."""
+def _pool(process: int) -> tuple[ThreadPoolExecutor, int]:
+    """With its size. Keyed by process, because a forked child inherits the pool but not its threads."""
+    import numba
+
     # Freeing one large block teaches glibc to keep the memory of tiles, instead of faulting it in again for each.
     np.empty(2**25 - 2**16, np.uint8)
-    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    return ThreadPoolExecutor(threads, "evidence", lambda: setattr(_this_thread, "pooled", True))
+    size = numba.config.NUMBA_NUM_THREADS - 1  # type: ignore[attr-defined]
+    return ThreadPoolExecutor(max(size, 1), "evidence"), size
 
 
 def parallel_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    """The answers in the order of the items. Inside the pool it runs serially, so calls can nest."""
-    items = list(items)
-    if len(items) < 2 or hasattr(_this_thread, "pooled"):
-        return [function(item) for item in items]
-    return list(_pool(os.getpid()).map(function, items))
+    """The answers in the order of the items. Nested calls run serially.
+
+    The caller works too: if it only woke two threads, they would often land on one core for a short job.
+    """
+    waiting = deque(enumerate(items))
+    if len(waiting) < 2 or _mapping.get():
+        return [function(item) for _, item in waiting]
+    answers: list[Any] = [None] * len(waiting)
+
+    def work() -> None:
+        _mapping.set(True)
+        try:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                answers[index] = function(item)
+        finally:
+            waiting.clear()  # after an error, the others stop too
+
+    pool, size = _pool(os.getpid())
+    others = [pool.submit(copy_context().run, work) for _ in range(min(size, len(waiting) - 1))]
+    try:
+        copy_context().run(work)
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return answers

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import ZERO, Booleans, Floats, kernel, rows
+from .compiled import BLOCK, ZERO, Booleans, Floats, kernel, rows
 from .scene import Region, Triple
 from .tiles import Halo, Points
 
@@ -68,9 +68,9 @@ class Window:
         or margin.
         """
         size, layout = math.prod(planes.shape[-3:]), self.laid_over(planes.shape)
-        out, spare = np.empty(planes.shape, np.float32), np.empty(size, np.float32)
+        out = np.empty(planes.shape, np.float32)
         for plane, target in zip(np.ascontiguousarray(planes).reshape(-1, size), out.reshape(-1, size), strict=True):
-            window_sum(plane, *layout, target, spare)
+            window_sum(plane, *layout, target)
         return out
 
     def sum_at(self, planes: Floats, points: Points) -> Floats:
@@ -109,17 +109,21 @@ def neighbour_steps(grid: Triple, shape: Triple) -> NDArray[np.intp]:
 
 
 @kernel
-def window_sum(source: Floats, taps: Floats, layout: NDArray[np.intp], target: Floats, spare: Floats) -> None:
-    """One flat plane, along each axis in turn. `spare` is room for another."""
-    left = 1 + (layout[0, 0] > 0) + (layout[0, 1] > 0)
-    for axis in range(3):
-        radius, stride = layout[0, axis], layout[1, axis]
-        if radius or axis == 2:
-            out, edge = target if left % 2 else spare, min(radius * stride, len(source))
-            for i in range(edge):
-                out[i] = out[len(out) - 1 - i] = ZERO
-            _along(source, edge, taps[axis], radius, stride, out[edge : max(len(out) - edge, edge)])
-            source, left = out, left - 1
+def window_sum(source: Floats, taps: Floats, layout: NDArray[np.intp], target: Floats) -> None:
+    """One flat plane. A stretch at a time goes through all three axes, while it is in the cache."""
+    deep, down, along = layout[0, 0] * layout[1, 0], layout[0, 1] * layout[1, 1], layout[0, 2]
+    edge, stretch = deep + down + along, max(4 * BLOCK, 16 * down if deep else 0)
+    for i in range(min(edge, len(source))):
+        target[i] = target[len(target) - 1 - i] = ZERO
+    slab, line = np.empty(stretch + 2 * (down + along), np.float32), np.empty(stretch + 2 * along, np.float32)
+    for start in range(edge, len(source) - edge, stretch):
+        count = min(stretch, len(source) - edge - start)
+        around = source[start - down - along :]
+        if deep:
+            around = slab[: count + 2 * (down + along)]
+            _along(source, start - down - along, taps[0], layout[0, 0], layout[1, 0], around)
+        _along(around, down, taps[1], layout[0, 1], layout[1, 1], line[: count + 2 * along])
+        _along(line, along, taps[2], along, layout[1, 2], target[start : start + count])
 
 
 @kernel

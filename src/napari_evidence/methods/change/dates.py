@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.batches import Batch, read_batch
+from ...core.batches import Batch, check_batch
+from ...core.inputs import owned_pixels
 from ...core.sampling import NothingToSegmentError, sample_parts, some_values, usable
 from ...core.scene import Scene, loaded, painted_ids
 
@@ -15,7 +16,7 @@ SAMPLE_PIXELS = 2**19
 
 
 def read_pair(before: Any, after: Any, *, seeds: Any = None, mask: Any = None, **layout: Any) -> Batch:
-    first, second = read_batch(before, seeds=seeds, mask=mask, **layout), read_batch(after, **layout)
+    first, second = check_batch(before, seeds=seeds, mask=mask, **layout), check_batch(after, **layout)
     sizes = [[(scene.shape, scene.channels) for scene in date.scenes] for date in (first, second)]
     if sizes[0] != sizes[1]:
         told = [f"{len(date)} image(s) of shape {date[0][0]} with {date[0][1]} channel(s)" for date in sizes]
@@ -31,7 +32,7 @@ def read_pair(before: Any, after: Any, *, seeds: Any = None, mask: Any = None, *
 def _joined(before: Scene, after: Scene) -> Scene:
     masks = [date.mask for date in (before, after) if date.mask is not None]
     mask = masks[0] & masks[-1] if masks else None
-    image = np.concatenate([before.image, after.image])  # lazy if either date is
+    image = owned_pixels(before.image, after.image)
     return replace(before, image=image, mask=mask, may_be_padded=False)  # each date has its own: see `padded_dates`
 
 

@@ -10,41 +10,68 @@ from ....core.windows import Window
 from .shading import Cells, wide_cells
 from .survey import Survey
 
+REACH = 3.5
+"""In pixels, or in widths of the smoothing if that is more: how far neighbours may share their noise."""
+ROUGH = 1.35
+"""Times what white noise gives: more than an error in its measured level explains."""
 FAR = 5.5
 """Deviations that Gaussian noise exceeds once in 25 million points."""
 
 
 def has_structure(survey: Survey) -> bool:
     """Any one sign is enough. The cheap ones come first, and settle most images."""
-    counted, values = survey.counted, survey.values[0]
-    if np.count_nonzero(counted) < 256:  # too few to tell
-        return bool(counted.any() and np.ptp(values[counted]) > 1e-5)
-    if unexplained_share(values[counted]) < 0.1:  # two plateaus; a ramp leaves a quarter
+    values = survey.values[0][survey.counted]
+    if len(values) < 256:  # too few to tell
+        return bool(len(values) and np.ptp(values) > 1e-5)
+    two_plateaus = unexplained_share(values) < 0.1  # a ramp leaves a quarter
+    if two_plateaus or _reaches_far(survey):
         return True
-
-    # Shading is smooth, so whatever its form it leaves no detail. Only edges and texture do.
-    residual = (values - survey.trend) * survey.weights
     around = max(survey.extent / 24, 4 * survey.smoothing, 1.5 * min(survey.sizes))
-    cells = Cells(survey, around / 2)
-    detail = (residual - _local_mean(cells, around, survey.weights, residual)) * survey.weights
-    detail = (detail - _local_mean(cells, around, survey.weights, detail)) * survey.weights
+    cells, detail = Cells(survey, around / 2), (survey.values[0] - survey.trend) * survey.weights
+    for _ in range(2):  # shading is smooth, so whatever its form it leaves no detail
+        detail = (detail - _local_mean(cells, around, survey.weights, detail)) * survey.weights
+    return _is_textured(survey, detail, around) or _has_outliers(survey, detail)
+
+
+def _reaches_far(survey: Survey) -> bool:
+    """Whether third differences, which shading hardly has, still grow over distances at which noise is not shared."""
+    near = _rms(_differences(survey, 1))
+    roughness = near / (np.sqrt(20) * survey.noise)
+    return roughness > 1.1 and _rms(_differences(survey, 2)) > (1.05 if roughness > ROUGH else 1.25) * near
+
+
+def _differences(survey: Survey, lags: int) -> Floats:
+    values, parts = np.where(survey.counted, survey.values[0], np.float32(np.nan)), [np.empty(0, np.float32)]
+    for axis, size in enumerate(survey.sizes):
+        step, lines = (
+            lags * (1 + math.ceil((REACH * max(survey.smoothing, 1) - 1) / size)),
+            np.moveaxis(values, axis, 0),
+        )
+        for _ in range(3):
+            lines = lines[step:] - lines[:-step]
+        parts.append(lines.compress(np.isfinite(lines).ravel()))
+    return np.concatenate(parts)
+
+
+def _is_textured(survey: Survey, detail: Floats, around: float) -> bool:
+    """Noise that neighbours share is rougher than white noise too, but within bounds, and it is Gaussian."""
+    counted = survey.counted
     margins = (min(int(around / size + 0.5), n // 4) for size, n in zip(survey.sizes, counted.shape, strict=True))
     inner = tuple(slice(margin, n - margin) for margin, n in zip(margins, counted.shape, strict=True))
-    seen = (
-        detail[inner][counted[inner]] if counted[inner].any() else detail[counted]
-    )  # a slope fools the mean at an edge
+    # A slope fools the local mean at an edge.
+    seen = detail[inner][counted[inner]] if counted[inner].any() else detail[counted]
     roughness = _rms(seen) / survey.noise
-    # Noise that neighbours share is rough as well, but it is Gaussian, and is not shared beyond a few pixels.
-    if roughness > 6 or (roughness > 1.35 and not _gaussian(seen)):
-        return True
-    if roughness > 1.1 and _grows_with_distance(survey, residual, 1.1 if roughness > 1.35 else 1.5):
-        return True
+    return roughness > 6 or (roughness > ROUGH and not _gaussian(seen))
 
-    # Rare objects. Averaging next-door points tames the tails of noise that is not Gaussian.
+
+def _has_outliers(survey: Survey, detail: Floats) -> bool:
+    """Rare objects, beside the local level of the noise."""
+    # Averaging next-door points tames the tails of noise that is not Gaussian.
     detail, cells = np.abs(Window.gaussian(1.0, survey.anisotropy).smooth(detail)), wide_cells(survey)
-    typical = max(quantiles(detail[counted], 0.5)[0], 1e-4)
+    typical = max(quantiles(detail[survey.counted], 0.5)[0], 1e-4)
     scale = _local_mean(cells, 2 * min(cells.sizes), survey.weights, np.minimum(detail, np.float32(6 * typical)))
-    return bool(np.count_nonzero((detail > FAR * np.maximum(scale * np.sqrt(np.pi / 2), typical)) & counted) >= 2)
+    far = detail > FAR * np.maximum(scale * np.sqrt(np.pi / 2), typical)
+    return bool(np.count_nonzero(far & survey.counted) >= 2)
 
 
 def _local_mean(cells: Cells, width: float, weights: Floats, values: Floats) -> Floats:
@@ -52,21 +79,8 @@ def _local_mean(cells: Cells, width: float, weights: Floats, values: Floats) -> 
     return cells.at_points((total / np.maximum(count, np.float32(1e-6)))[None])[0]
 
 
-def _grows_with_distance(survey: Survey, values: Floats, factor: float) -> bool:
-    """Whether squared second differences still grow by this factor when a lag that is beyond noise is doubled."""
-    values, sums = np.where(survey.counted, values, np.float32(np.nan)), np.zeros((2, 2))
-    for axis, size in enumerate(survey.sizes):
-        lag, lines = 1 + math.ceil((3.5 * max(survey.smoothing, 1) - 1) / size), np.moveaxis(values, axis, 0)
-        for total, step in zip(sums, (lag, 2 * lag), strict=True):
-            if len(lines) > 8 * lag:
-                squares = np.square(lines[2 * step :] - 2 * lines[step:-step] + lines[: -2 * step])
-                total += np.nansum(squares), np.count_nonzero(squares == squares)
-    (near, nears), (far, fars) = sums
-    return bool(far * nears > factor * near * fars) if fars else factor < 1.5
-
-
 def _rms(values: Floats) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))
+    return float(np.sqrt(values @ values / max(len(values), 1)))
 
 
 def _gaussian(values: Floats) -> bool:

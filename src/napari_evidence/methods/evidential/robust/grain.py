@@ -71,7 +71,7 @@ def _negentropy(values: Floats) -> float:
     tail = len(ordered) // 1000
     ordered = ordered[tail : len(ordered) - tail]
     steps = np.diff(ordered[np.linspace(0, len(ordered) - 1, 33).astype(np.intp)]) / (ordered.std() + 1e-9)
-    return float(np.log(2 * np.pi * np.e) / 2 - np.mean(np.log(32 * np.maximum(steps, 1e-3))))
+    return float((np.log(2 * np.pi) + 1) / 2 - np.mean(np.log(32 * np.maximum(steps, 1e-3))))
 
 
 def _band_gain(narrow: Window, wide: Window) -> float:

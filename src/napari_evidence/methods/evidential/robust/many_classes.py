@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,8 +56,22 @@ class ManyClasses:
             field.classify(self)
             field.update_shading(self)
         shares = field.counts / max(field.counts.sum(), 1e-9)
-        shading = field.offset[:1] + np.float32(shares @ self.means[:, 0]) / field.gain[:1]
-        return Context(field.cells.lattice, field.offset, field.gain, shading, shares)
+        offset, gain = field.fields(field.everywhere).reshape(2, -1, *field.cells.lattice.shape)
+        shading = offset[:1] + np.float32(shares @ self.means[:, 0]) / gain[:1]
+        return Context(field.cells.lattice, offset, gain, shading, shares)
+
+
+class _Light(NamedTuple):
+    """signal = level + shift(p) * (1 + slope * (level - centre)), where the shift is quadratic in the position p."""
+
+    terms: Doubles
+    slope: float
+    centre: float
+
+    def at(self, basis: Doubles) -> tuple[Doubles, Doubles]:
+        shift = self.terms @ basis
+        stretch = (self.slope * shift).clip(-0.75, 3)
+        return shift - stretch * self.centre, 1 / (1 + stretch)
 
 
 class _Field:
@@ -67,15 +82,17 @@ class _Field:
         self.points = np.flatnonzero(survey.counted)
         self.values = self.corrected = self._at_points(survey.values)
         ends = self.values[0].min(initial=np.inf) + 1e-4, self.values[0].max(initial=-np.inf) - 1e-4
-        self.weights = np.where((self.values[0] <= ends[0]) | (self.values[0] >= ends[1]), CLIPPED, 1).astype(
-            np.float32
-        )
+        clipped = (self.values[0] <= ends[0]) | (self.values[0] >= ends[1])
+        self.weights = np.where(clipped, np.float32(CLIPPED), np.float32(1))
         self.prior = None if survey.prior is None else self._at_points(survey.prior)
-        self.cell = self.cells.of_points().reshape(-1)[self.points]
-        occupied = np.bincount(self.cell, self.weights, self.cells.lattice.size)
+        cell_of_point = self.cells.of_points().reshape(-1)[self.points]
+        weights = np.bincount(cell_of_point, self.weights, self.cells.lattice.size)
         # Centred on the points, the shading cannot trade a constant with the levels.
         basis = quadratics(self.cells.lattice.shape)[1:]
-        self.basis = basis - (basis @ occupied / max(occupied.sum(), 1e-9))[:, None]
+        self.everywhere = basis - (basis @ weights / max(weights.sum(), 1e-9))[:, None]
+        # The iterations need only the cells that hold a point.
+        self.basis, self.cell = self.everywhere.compress(weights > 0, axis=1), np.cumsum(weights > 0)[cell_of_point] - 1
+        self.products = (self.basis[:, None] * self.basis).reshape(len(basis) ** 2, self.basis.shape[1])
 
     def _at_points(self, fields: Floats) -> Floats:
         return fields.reshape(len(fields), -1).take(self.points, axis=1)
@@ -86,37 +103,38 @@ class _Field:
         self.index = winners(scores if self.prior is None else scores + self.prior)
 
     def update_shading(self, model: ManyClasses) -> None:
-        """Least squares for signal = level + shift(p) + level * stretch(p), both quadratic in the position p."""
-        basis, shape = self.basis, (len(model.means), self.cells.lattice.size)
+        shape = len(model.means), self.basis.shape[1]
         bins = self.cell + shape[1] * self.index.astype(np.intp)
         counts = np.bincount(bins, self.weights, shape[0] * shape[1]).reshape(shape)
         self.counts = counts.sum(axis=1)
-        shares, offsets, gains = self.counts / max(self.counts.sum(), 1e-9), [], []
-        for values, levels in zip(self.values, model.means.T, strict=True):
-            centre = shares @ levels
-            unit = np.sqrt(shares @ (levels - centre) ** 2) + 1e-6
-            powers = ((levels - centre) / unit) ** np.arange(3)[:, None]
-            residuals = np.bincount(bins, values * self.weights, counts.size).reshape(shape) - counts * levels[:, None]
-            normals = np.array([(basis * weights) @ basis.T for weights in powers @ counts])
-            rights = powers[:2] @ residuals @ basis.T
-            present = powers[1][self.counts > 0]
-            # Light moves all classes the same way: equally, or in proportion to their distance from either end.
-            slopes = np.array([0, -1 / min(present.min(initial=0), -0.3), -1 / max(present.max(initial=0), 0.3)])
-            slopes = np.concatenate([slopes, slopes[1:] / 2])[:, None]
-            normal = normals[0] + 2 * slopes[..., None] * normals[1] + slopes[..., None] ** 2 * normals[2]
-            normal += (RIDGE * np.trace(normals[0]) / max(len(basis), 1) + 1e-9) * np.eye(len(basis))
-            right = rights[0] + slopes * rights[1]
-            terms = np.linalg.solve(normal, right[..., None])[..., 0]
-            best = np.argmax((terms * right).sum(axis=1))
-            shift = terms[best] @ basis
-            stretch = slopes[best] * shift
-            stretch = (stretch / unit).clip(-0.75, 3)
-            offsets.append(shift - stretch * centre)
-            gains.append(1 / (1 + stretch))
-        fields = np.array([offsets, gains], np.float32)
-        self.offset, self.gain = fields.reshape(2, -1, *self.cells.lattice.shape)
-        offset, gain = fields.take(self.cell, axis=2)
+        self.lights = [
+            self._light(levels, counts, np.bincount(bins, values * self.weights, counts.size).reshape(shape))
+            for values, levels in zip(self.values, model.means.T, strict=True)
+        ]
+        offset, gain = self.fields(self.basis).take(self.cell, axis=2)
         self.corrected = (self.values - offset) * gain
+
+    def fields(self, basis: Doubles) -> Floats:
+        """(2, D, cells): the offset and the gain."""
+        return np.array([light.at(basis) for light in self.lights], np.float32).swapaxes(0, 1)
+
+    def _light(self, levels: Doubles, counts: np.ndarray, sums: np.ndarray) -> _Light:
+        """By least squares, from the (K, cells) counts and sums of one plane of the signal."""
+        shares, size = self.counts / max(self.counts.sum(), 1e-9), len(self.basis)
+        centre = shares @ levels
+        unit = np.sqrt(shares @ (levels - centre) ** 2) + 1e-6
+        standard = (levels - centre) / unit
+        present = standard[self.counts > 0].tolist()
+        # Light moves all classes the same way: equally, or in proportion to their distance from either end.
+        up, down = -1 / min([*present, -0.3]), -1 / max([*present, 0.3])
+        slopes = np.array([0, up, down, up / 2, down / 2])
+        responses = 1 + slopes[:, None] * standard
+        normals = (responses**2 @ (counts @ self.products.T)).reshape(len(slopes), size, size)
+        normals += (RIDGE * normals[0].trace() / max(size, 1) + 1e-9) * np.eye(size)
+        rights = responses @ (sums - counts * levels[:, None]) @ self.basis.T
+        terms = np.linalg.solve(normals, rights[..., None])[..., 0]
+        best = np.argmax((terms * rights).sum(axis=1))
+        return _Light(terms[best], slopes[best] / unit, centre)
 
     def classes(self) -> np.ndarray:
         index = np.zeros(self.survey.lattice.shape, np.uint8)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,12 +55,23 @@ class Cells:
 
     def surface(self, sums: Floats) -> Floats:
         """The quadratic surface that fits the weighted values best."""
-        (count, total), basis = sums.reshape(2, -1), quadratics(self.lattice.shape)
-        normal = (basis * count) @ basis.T
+        along, orders = _legendre(self.lattice.shape)
+        count, total = sums.astype(np.float64)
+        # The terms are products along the axes, so every sum over the cells can be taken an axis at a time.
+        pairs = _contracted(count, [(terms[:, None] * terms).reshape(-1, terms.shape[1]) for terms in along])
+        normal = pairs[tuple(len(terms) * own[:, None] + own for terms, own in zip(along, orders, strict=True))]
         # Every term but the constant stays small unless the data pins it down.
         ridge = 1e-9 + 1e-5 * normal[0, 0] * (np.arange(len(normal)) > 0)
-        terms = np.linalg.solve(normal + np.diag(ridge), basis @ total)
-        return (terms @ basis).astype(np.float32).reshape(self.lattice.shape)
+        weights = np.zeros([len(terms) for terms in along])
+        weights[orders] = np.linalg.solve(normal + np.diag(ridge), _contracted(total, along)[orders])
+        return _contracted(weights, [terms.T for terms in along]).astype(np.float32)
+
+
+def _contracted(array: Doubles, matrices: Sequence[Doubles]) -> Doubles:
+    """A (z, y, x) array with each axis multiplied by its matrix."""
+    deep, down, along = matrices
+    planes = down @ (array @ along.T)
+    return (deep @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
 
 
 def wide_cells(survey: Survey) -> Cells:
@@ -79,12 +91,17 @@ def dominant_trend(survey: Survey) -> Floats:
     return trend
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=64)
+def _legendre(shape: Triple) -> tuple[list[Doubles], tuple[NDArray[np.intp], ...]]:
+    """The polynomials along each axis, and their orders in each product that is at most quadratic."""
+    along = [legvander((np.arange(n) - (n - 1) / 2) * 2 / n, min(2, n // 2)).T.astype(np.float64) for n in shape]
+    return along, tuple(np.array([order for order in np.ndindex(*map(len, along)) if sum(order) <= 2]).T)
+
+
 def quadratics(shape: Triple) -> Doubles:
-    """(terms, cells): products of Legendre polynomials along the axes. The first is the constant."""
-    along = [legvander((np.arange(n) - (n - 1) / 2) * 2 / n, min(2, n // 2)).T for n in shape]
-    orders = [order for order in np.ndindex(*map(len, along)) if sum(order) <= 2]
-    return np.array([np.einsum("i,j,k->ijk", along[0][z], along[1][y], along[2][x]).ravel() for z, y, x in orders])
+    """(terms, cells): those products. The first is the constant."""
+    (deep, down, along), (z, y, x) = _legendre(shape)
+    return (deep[z, :, None, None] * down[y, None, :, None] * along[x, None, None]).reshape(len(z), -1)
 
 
 @kernel

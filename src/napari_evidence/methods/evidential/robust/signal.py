@@ -90,48 +90,44 @@ def _project(values: Floats, directions: Floats, shift: Floats, out: Floats) -> 
 
 
 @kernel
-def _higher(best: np.float32, value: np.float32) -> np.float32:
-    return value if value > best else best
-
-
-@kernel
-def _lower(best: np.float32, value: np.float32) -> np.float32:
-    return value if value < best else best
+def _widened(low: np.float32, high: np.float32, one: np.float32, other: np.float32) -> tuple[np.float32, np.float32]:
+    """The range that also holds these two values. NaN loses every comparison."""
+    low, high = one if one < low else low, one if one > high else high
+    return other if other < low else low, other if other > high else high
 
 
 @kernel
 def _compare(
-    planes: Floats, valid: Booleans, impulses: NDArray[np.uint8], offsets: NDArray[np.intp], height: np.float32
+    planes: Floats, valid: Booleans, impulses: NDArray[np.uint8], steps: NDArray[np.intp], height: np.float32
 ) -> None:
     """Fills in the reliability and the relief, and clears the signal where it is not reliable."""
-    signal, out, known, edge = planes[0], planes[-2:], np.empty(len(valid), np.float32), 0
-    for n in range(len(signal)):
+    signal, size, edge = planes[0], len(valid), steps[-1] if len(steps) else 0
+    known, nothing = np.empty(size, np.float32), f32(1e30)
+    for n in range(size):
         value = signal[n]
-        known[n] = value if valid[n] & (impulses[n] == 0) else f32(np.nan)  # which loses every comparison
-    for offset in offsets:
-        edge = max(edge, offset)
-    for n in range(min(edge, len(signal))):  # the outermost pixels are halo
-        out[0, n] = out[1, n] = out[0, len(signal) - 1 - n] = out[1, len(signal) - 1 - n] = ZERO
-    high, low, nothing = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32), f32(1e30)
-    for start in range(edge, len(signal) - edge, BLOCK):
-        size = min(BLOCK, len(signal) - edge - start)
-        for n in range(size):
-            high[n], low[n] = -nothing, nothing
-        for pair in range(0, len(offsets), 2):
-            one, other = offsets[pair], offsets[min(pair + 1, len(offsets) - 1)]
+        known[n] = value if valid[n] & (impulses[n] == 0) else f32(np.nan)
+    for plane in range(len(planes)):
+        for n in range(min(edge, size)):  # the outermost pixels are halo
+            planes[plane, n] = planes[plane, size - 1 - n] = ZERO
+    lows, highs = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    for start in range(edge, size - edge, BLOCK):
+        count = min(BLOCK, size - edge - start)
+        for n in range(count):
+            lows[n], highs[n] = nothing, -nothing
+        for pair in range(0, len(steps), 2):
+            one, other = steps[pair], steps[min(pair + 1, len(steps) - 1)]
             a, b, c, d = known[start - one :], known[start + one :], known[start - other :], known[start + other :]
-            for n in range(size):
-                above, below = high[n], low[n]
-                high[n] = _higher(_higher(_higher(_higher(above, a[n]), b[n]), c[n]), d[n])
-                low[n] = _lower(_lower(_lower(_lower(below, a[n]), b[n]), c[n]), d[n])
-        here, target, relief = known[start:], out[0, start:], out[1, start:]
-        for n in range(size):
-            value, above, below = here[n], high[n], low[n]
+            for n in range(count):
+                low, high = _widened(lows[n], highs[n], a[n], b[n])
+                lows[n], highs[n] = _widened(low, high, c[n], d[n])
+        here, reliability, relief = known[start:], planes[-2, start:], planes[-1, start:]
+        for n in range(count):
+            value, low, high = here[n], lows[n], highs[n]
             # The more the neighbours differ among themselves, the further a spike must stand from them.
-            steep = above - below if above > below else ZERO
-            spike = (above >= below) & ((value > above + height + steep) | (value < below - height - steep))
-            relief[n], target[n] = steep, ONE if (value == value) & ~spike else ZERO
-    for plane in range(len(planes) - 2):
-        row, reliability = planes[plane], out[0]
-        for n in range(len(row)):
-            row[n] *= reliability[n]
+            steep = high - low if high > low else ZERO
+            spike = (high >= low) & ((value > high + height + steep) | (value < low - height - steep))
+            relief[n], reliability[n] = steep, ONE if (value == value) & ~spike else ZERO
+        for plane in range(len(planes) - 2):
+            row = planes[plane, start:]
+            for n in range(count):
+                row[n] *= reliability[n]

@@ -105,7 +105,9 @@ def prior_weights(prior: Floats, valid: Floats) -> Floats:
 
 def inside(fields: Sequence[Floats], chosen: Sequence[Booleans]) -> Floats:
     """The chosen points of several surveys' fields, pooled."""
-    return np.concatenate([field[points] for field, points in zip(fields, chosen, strict=True)])
+    return np.concatenate(
+        [f.reshape(-1).compress(points.reshape(-1)) for f, points in zip(fields, chosen, strict=True)]
+    )
 
 
 def mean_chord(surveys: Sequence[Survey], members: Sequence[Booleans]) -> float:

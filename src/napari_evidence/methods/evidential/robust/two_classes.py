@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....core.compiled import Booleans, Doubles, Floats, f32
+from ....core.compiled import Booleans, Doubles, Floats, f32, summing_kernel
 from ....core.starts import quantiles
 from .appearance import Arrange, Context, Estimate, Estimates
 from .first_cut import first_cut
@@ -133,11 +133,27 @@ class _Field:
     def firm(self, model: TwoClasses) -> Booleans:
         return self.cores & (self.above > f32(FIRM * model.first_cut))
 
-    def residuals(self, model: TwoClasses) -> tuple[Floats, Floats]:
-        """Of the background and of the objects, about their local means. Bright objects count at the typical scale."""
-        heights, contrast = self.above[self.cores], self.contrast[self.cores]
-        scale = f32(model.contrast) / np.maximum(contrast, f32(model.contrast))
-        return self.above[self.survey.counted & ~self.objects], (heights - contrast) * scale
+    def squares(self, model: TwoClasses) -> Doubles:
+        """For the background and for the objects: the squared residuals about their local means, and their number."""
+        sums, ground = np.zeros((2, 2)), self.survey.counted & ~self.objects
+        fields = self.above, self.contrast, ground, self.cores
+        _add_squares(*(field.reshape(-1) for field in fields), f32(model.contrast), sums)
+        return sums
+
+
+@summing_kernel
+def _add_squares(
+    above: Floats, contrast: Floats, ground: Booleans, cores: Booleans, typical: np.float32, sums: Doubles
+) -> None:
+    """Bright objects count at the typical scale, and no residual for more than twice that."""
+    limit, plain, raised, plains, raiseds = 4 * typical * typical, 0.0, 0.0, 0.0, 0.0
+    for n in range(len(above)):
+        off = (above[n] - contrast[n]) * typical / (contrast[n] if contrast[n] > typical else typical)
+        off = off if cores[n] else above[n]
+        square = off * off if off * off < limit else limit
+        plain, plains = plain + ground[n] * square, plains + ground[n]
+        raised, raiseds = raised + cores[n] * square, raiseds + cores[n]
+    sums[0, 0], sums[0, 1], sums[1, 0], sums[1, 1] = plain, plains, raised, raiseds
 
 
 def fit(surveys: Sequence[Survey], arrange: Arrange, polarity: int | None = None) -> Estimates:
@@ -171,10 +187,8 @@ def fit(surveys: Sequence[Survey], arrange: Arrange, polarity: int | None = None
 
 def _with_spreads(model: TwoClasses, fields: list[_Field]) -> TwoClasses:
     """Flat objects end half-way up their edge. Domed and mottled ones fade out, and are seen to end lower down."""
-    variances = [
-        float(np.minimum(np.square(residuals), f32(2 * model.contrast) ** 2).sum()) / max(len(residuals), 1)
-        for residuals in map(np.concatenate, zip(*(field.residuals(model) for field in fields), strict=True))
-    ]
+    squares, counts = np.sum([field.squares(model) for field in fields], axis=0).T
+    variances = squares / np.maximum(counts, 1)
     ground, objects = (np.sqrt(max(variance - fields[0].survey.noise ** 2, 0)) for variance in variances)
     uneven = min(max(objects - ground, 0) / model.contrast / UNEVEN, 1)
     return replace(
