@@ -114,7 +114,13 @@ def _absent_classes(item: Segmented) -> tuple[str, ...]:
     """Lazy labels are not searched: that would compute them."""
     if hasattr(item.labels, "compute"):
         return ()
-    absent = [class_id for class_id in item.ids.tolist() if not (item.labels == class_id).any()]
+    absent = [class_id for class_id in item.ids.tolist() if not _holds(item.labels, class_id)]
     if len(absent) == len(item.ids) - 1:
         return ("No second class was found: every pixel has the same label.",)
     return tuple(f"Class {class_id} has no pixels." for class_id in absent)
+
+
+def _holds(labels: Any, class_id: int) -> bool:
+    """Piece by piece, as a class mostly shows in the first."""
+    flat, piece = labels.reshape(-1), 2**18
+    return any((flat[start : start + piece] == class_id).any() for start in range(0, len(flat), piece))

@@ -86,7 +86,7 @@ def _measure_tile(reading: Posteriors, image: NDArray, scores: Floats) -> Part:
     index = winners(scores[: reading.classes]) | (left_out.view(np.uint8) * np.uint8(255))
     lower, gap = reading.bounds(scores)
     sizes, (means, squares) = np.zeros((len(lower), 3), np.int64), np.zeros((2, len(lower), len(image)))
-    _count(index.reshape(-1), rows(lower), gap.reshape(-1), rows(image.astype(np.float64)), sizes, means, squares)
+    _count(index.reshape(-1), rows(lower), gap.reshape(-1), rows(image), sizes, means, squares)
     return sizes, means, squares
 
 
@@ -95,7 +95,7 @@ def _count(
     index: NDArray[np.uint8],
     lower: Floats,
     gap: Floats,
-    values: Doubles,
+    values: NDArray,
     sizes: NDArray,
     means: Doubles,
     squares: Doubles,
@@ -111,10 +111,10 @@ def _count(
         for c in range(len(values)):
             channel, total, square = values[c], 0.0, 0.0
             for n in range(len(index)):
-                value = channel[n]
+                value = np.float64(channel[n])
                 total += value if index[n] == k else 0.0
             mean = total / max(labelled, 1)
             for n in range(len(index)):
-                deviation = channel[n] - mean
+                deviation = np.float64(channel[n]) - mean
                 square += deviation * deviation if index[n] == k else 0.0
             means[k, c], squares[k, c] = mean, square

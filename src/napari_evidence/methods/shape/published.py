@@ -101,7 +101,8 @@ def _iterate(stack: Stack, prior: Floats, appearance: Gaussians) -> Iterator[tup
 
 
 def _logs(prior: Floats) -> Floats:
-    return np.log(np.stack([1 - prior, prior]).clip(MARGIN, None))
+    both = np.array([1 - prior, prior])
+    return np.log(np.maximum(both, np.float32(MARGIN), out=both), out=both)
 
 
 def _result(
