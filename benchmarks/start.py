@@ -24,15 +24,15 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
 """
 
 
-def timed(code, *arguments, repeats=1, **environment):
-    def once():
-        start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-c", code, *arguments], env=os.environ | environment, check=True, capture_output=True
-        )
-        return time.perf_counter() - start
+def seconds(code, *arguments, **environment):
+    start = time.perf_counter()
+    command = [sys.executable, "-c", code, *arguments]
+    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
+    return time.perf_counter() - start
 
-    return milliseconds(min(once() for _ in range(repeats)))
+
+def timed(code, *arguments, repeats=1, **environment):
+    return milliseconds(min(seconds(code, *arguments, **environment) for _ in range(repeats)))
 
 
 def first_and_later_runs():
@@ -49,8 +49,13 @@ def command_line(side, count):
         images.mkdir()
         for index in range(count):
             tifffile.imwrite(images / f"{index}.tif", image)
-        yield "a script that only reads and segments", timed(SCRIPT, images, repeats=2)
-        yield "napari-evidence segment", timed(COMMAND, "segment", images, "-o", Path(folder, "out"))
+        runs = [
+            (seconds(SCRIPT, images), seconds(COMMAND, "segment", images, "-o", Path(folder, f"out{turn}")))
+            for turn in range(5)  # in turn, as the machine drifts
+        ]
+        script, command = map(min, zip(*runs, strict=True))
+        yield "a script that only reads and segments", milliseconds(script)
+        yield "napari-evidence segment", f"{milliseconds(command)}, {command / script - 1:+.0%}"
 
 
 def jobs(cases):

@@ -60,8 +60,8 @@ def _read_chunk(scene: Scene, region: Region, units: Units) -> Chunk:
 def threshold_start(chunks: Sequence[Chunk], units: Units, classes: int) -> tuple[Gaussians, Doubles]:
     """The Gaussians of the training sets that thresholds give, and the share of the pixels in each."""
     each = THRESHOLD_PIXELS // len(chunks) + 1
-    values = np.concatenate([chunk.values.take(spread(chunk.values.shape[1], each), 1) for chunk in chunks], axis=1)
-    values, counts = np.ascontiguousarray(values), chunks[0].counts
+    samples = parallel_map(lambda chunk: chunk.values.take(spread(chunk.values.shape[1], each), 1), chunks)
+    values, counts = np.concatenate(samples, axis=1), chunks[0].counts
     grey = values[0]
     if units.channels > 1:
         relative = units.scale / units.scale.max()

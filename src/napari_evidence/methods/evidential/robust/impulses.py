@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +33,12 @@ class Clipping:
         if not (np.isfinite(self.values) & (self.rates >= 0) & (self.rates < 1)).all():
             raise ValueError("Clipping values must be finite, and their rates below 1.")
 
+    @cached_property
+    def occurs(self) -> bool:
+        return bool(self.rates.any())
+
     def window(self, grid: Triple) -> Window:
-        return Window.box((3 if min(grid) > 1 else 5) if self.rates.any() else 1, grid)
+        return Window.box((3 if min(grid) > 1 else 5) if self.occurs else 1, grid)
 
     def impulses(self, tile: Tile, grid: Triple) -> NDArray[np.uint8]:
         """1 for pepper, 2 for salt and 0 for the rest.
@@ -41,7 +46,7 @@ class Clipping:
         A clipped pixel among more of its kind than chance explains is no impulse: it belongs to a saturated object.
         """
         kinds, window = np.zeros(tile.valid.shape, np.uint8), self.window(grid)
-        if not self.rates.any():
+        if not self.occurs:
             return kinds
         neighbours, rates = math.prod(2 * radius + 1 for radius in window.radius) - 1, self.rates
         by_chance = np.minimum(
