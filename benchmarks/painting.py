@@ -70,7 +70,7 @@ def main():
     seeds.brush_size = BRUSH
     for line in FIRST:
         stroke(seeds, *line)
-    wait_until(compiled().done)
+    wait_until(compiled("evidential_em").done)
     widget.live.value = True
     wait_until(lambda: not widget.busy)
     adding = max(map(max, held))

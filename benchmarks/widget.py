@@ -63,7 +63,7 @@ def main(side):
     viewer = napari.Viewer()
     viewer.add_image(image)
     _, widget = viewer.window.add_plugin_dock_widget("napari-evidence", "Evidential EM")
-    wait_until(compiled().done)
+    wait_until(compiled("evidential_em").done)
     function, first, later = [], [], []
     for _ in range(ROUNDS):
         del viewer.layers[1:]

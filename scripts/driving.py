@@ -24,7 +24,7 @@ def open_widget(viewer, name, **fields):
 
 
 def settle(widget):
-    while widget.busy or not compiled().done():
+    while widget.busy or not compiled(widget.method.__name__).done():
         pause(20)
 
 

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from scenes import METHODS, agreement, assert_sound, dots, every_method, regions
 
 from napari_evidence import evidential_em, load_model
 from napari_evidence.belief import RULES
+from napari_evidence.methods import api
+from napari_evidence.methods.warm_up import warm_up
 
 TRUTH = regions()
 
@@ -187,3 +190,10 @@ def test_a_result_can_be_sent_to_another_process(name):
     copy = pickle.loads(pickle.dumps(result))
     assert np.array_equal(copy.labels, result.labels)
     assert np.array_equal(copy.uncertainty, result.uncertainty)
+
+
+@pytest.mark.parametrize("method", ["evidential_em", "shape_em", "detect_change", "kmeans", "gaussian_mixture"])
+def test_warming_up_runs_each_method(method):
+    with mock.patch.object(api, method, wraps=getattr(api, method)) as watched:
+        warm_up(method)
+    assert {call.args[0].dtype.name for call in watched.call_args_list} == {"uint8", "uint16", "float32"}

@@ -128,7 +128,7 @@ def test_steps_can_be_previewed_and_end_at_the_limit():
 
 def test_threads_do_not_change_the_result(segment, monkeypatch):
     wanted = segment().probability
-    monkeypatch.setattr(threads._this_thread, "pooled", True, raising=False)
+    monkeypatch.setattr(threads, "_pool", lambda process: (None, 0))
     np.testing.assert_array_equal(segment().probability, wanted)
 
 

@@ -53,7 +53,7 @@ class Bench:
 @pytest.fixture(scope="package")
 def viewer(qapp):
     viewer = napari.Viewer(show=False)
-    compiled().result()
+    compiled("evidential_em").result()
     gc.freeze()  # napari collects garbage whenever a layer is removed; this spares it everything loaded so far.
     yield viewer
     gc.unfreeze()

@@ -1,5 +1,6 @@
 """How loops are compiled, and the elementary functions that they share, in a form that vectorises."""
 
+from functools import partial
 from typing import Any
 
 import numba
@@ -10,12 +11,24 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Booleans = NDArray[np.bool_]
 
-# Kernels are serial and release the GIL: numba's own threading layer aborts when two threads enter it.
-# Arithmetic is not reordered, so a pixel gets the same bits wherever it falls in a tile.
-_SETTINGS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel: Any = numba.njit(**_SETTINGS, fastmath={"contract", "nsz"})
-# Sums only vectorise if they may be reordered.
-summing_kernel: Any = numba.njit(**_SETTINGS, fastmath={"contract", "nsz", "reassoc"})
+
+def _compiler(*liberties: str) -> Any:
+    """Kernels are serial and release the GIL: numba's own threading layer aborts when two threads enter it."""
+    jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=set(liberties))
+
+    def compiled(function: Any) -> Any:
+        try:
+            return jit(cache=True)(function)
+        except RuntimeError:  # neither the package's folder nor the user's is writable, as in some containers
+            return jit()(function)
+
+    return compiled
+
+
+kernel = _compiler("contract", "nsz")
+"""Arithmetic is not reordered, so a pixel gets the same bits wherever it falls in a tile."""
+summing_kernel = _compiler("contract", "nsz", "reassoc")
+"""Sums only vectorise if they may be reordered."""
 
 f32 = np.float32
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)

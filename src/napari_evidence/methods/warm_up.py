@@ -1,19 +1,23 @@
-"""Compiles the default method's kernels, or loads them from the cache, before the user needs them."""
+"""Compiles a method's kernels, or loads them from the cache, before the user needs them."""
 
 import numpy as np
 
-from .api import evidential_em
+from . import api
 
 
-def warm_up() -> None:
+def warm_up(method: str) -> None:
+    """Run one of the public functions, by name, on small images of the common types."""
     rng = np.random.default_rng(0)
-    image = rng.normal(100 + 80 * np.tri(48), 10)
-    image[rng.random(image.shape) < 0.05] = 0
-    for dtype in (np.uint8, np.uint16, np.float32):
-        result = evidential_em(image.astype(dtype))
+    grey = rng.normal(100 + 80 * np.tri(48), 10)
+    grey[rng.random(grey.shape) < 0.05] = 0
+    for image in (grey.astype(dtype) for dtype in (np.uint8, np.uint16, np.float32)):
+        arguments = {"shape_em": [np.array([image, image])], "detect_change": [image, image.T]}.get(method, [image])
+        result = getattr(api, method)(*arguments, max_iterations=3)
+        result.summary()
     for name in result.map_names:
         getattr(result, name)
-    result.summary()
-    seeds = np.zeros(image.shape, np.uint8)
-    seeds[2, 30:], seeds[-2, :18] = 1, 2
-    evidential_em(rng.integers(0, 255, (*image.shape, 3), np.uint8), seeds=seeds, channel_axis=-1)
+    if method == "evidential_em":
+        seeds = np.zeros(grey.shape, np.uint8)
+        seeds[2, 30:], seeds[-2, :18] = 1, 2
+        api.evidential_em(rng.integers(0, 255, (*grey.shape, 3), np.uint8), seeds=seeds, channel_axis=-1)
+        api.evidential_em(rng.poisson(grey / 50).astype(np.uint8), classes=3)

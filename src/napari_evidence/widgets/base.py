@@ -11,6 +11,8 @@ from napari.layers import Layer
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
+from ..core.steps import Method
+from ..methods.api import evidential_em
 from .compiling import add_compile_notice
 from .fields import button
 from .form import Form
@@ -44,6 +46,8 @@ class Run:
 class Workbench(Form):
     """Input fields, Run, Cancel and Live. A subclass says which options it has and what job a request makes."""
 
+    method: ClassVar[Method[...]] = evidential_em
+    """The function whose kernels are compiled when the widget opens."""
     image_fields: ClassVar[tuple[str, ...]] = ("image",)
     stack: ClassVar[bool] = False
     output_names: ClassVar[str] = "{source} {title}"
@@ -188,7 +192,7 @@ class Workbench(Form):
             live,
         )
         self._status = StatusLine(self.run_section)
-        add_compile_notice(self.run_section)
+        add_compile_notice(self.run_section, self.method.__name__)
 
     def _run(self, *, live: bool) -> None:
         self.launch(partial(self.job, live=live), quiet=live)

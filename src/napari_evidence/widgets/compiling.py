@@ -11,28 +11,28 @@ from .form import Section
 _NOTICE = "Getting the compiled code ready in the background. After installing, this takes some seconds, once."
 
 
-def _warm_up() -> None:
+def _warm_up(method: str) -> None:
     from ..methods.warm_up import warm_up
 
-    warm_up()
+    warm_up(method)
 
 
 @functools.cache
-def compiled() -> Future[None]:
-    """Starts the work on the first call. A fault is not reported here: the first run meets it again."""
+def compiled(method: str) -> Future[None]:
+    """Starts the work on the first call for a method. A fault is not reported here: the first run meets it again."""
     pool = ThreadPoolExecutor(1, thread_name_prefix="napari-evidence-compile")
-    future = pool.submit(_warm_up)
+    future = pool.submit(_warm_up, method)
     pool.shutdown(wait=False)
     return future
 
 
-def add_compile_notice(section: Section) -> None:
+def add_compile_notice(section: Section, method: str) -> None:
     """Say that compiling is under way, until it ends."""
     notice = section.add(text("compiling", _NOTICE), labelled=False)
     timer = QTimer(section)
 
     def check() -> None:
-        if compiled().done():
+        if compiled(method).done():
             timer.stop()
             notice.value = ""
             section.show_row(notice, False)

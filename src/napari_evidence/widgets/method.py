@@ -10,7 +10,6 @@ import numpy as np
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ..core.steps import Method
 from .base import Workbench
 from .fields import option_field
 from .layers.snapshot import visible_window
@@ -29,7 +28,6 @@ _VIEW_MILLISECONDS = 200
 
 
 class MethodWidget(Workbench):
-    method: ClassVar[Method[...]]
     knobs: ClassVar[tuple[str, ...]]
     """The options and priors in plain view. The rest are folded away."""
 
