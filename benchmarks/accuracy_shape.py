@@ -19,11 +19,6 @@ from napari_evidence.methods.shape import members, poses, priors, robust, views
 from .accuracy_strokes import print_table, switched
 from .inputs import public_case
 
-
-def vote_for_the_start(member, given):
-    member._shown = member.view.sees(priors.dome((1, 64, 64)) if given is None else given, member.pose)
-
-
 SETS = ("hands", "blood-cells", "horses")
 SWITCHES = {
     "Default": nullcontext(),
@@ -31,7 +26,6 @@ SWITCHES = {
     "No edges in the fusion": patch.object(views, "EDGE", 1e9),
     "One Gaussian per class": patch.object(members, "COMPONENTS", 1),
     "No alignment": patch.object(poses.Aligner, "improved", lambda self, pose, *_: pose),
-    "No opening": patch.object(members.Member, "stand_out", vote_for_the_start),
     "Every image taken as cluttered": patch.object(views.View, "whiteness", lambda *_: 0.0),
     "Every image taken as noisy": patch.object(views.View, "whiteness", lambda *_: 1.0),
     "Votes from beliefs alone": patch.object(views.View, "overruled", lambda *_: np.float32(0)),

@@ -30,8 +30,6 @@ FLOOR = 2e-3
 """The least variance of a Gaussian, for channels with a range of 1."""
 STROKE_SHARE = 0.5
 """In a class's appearance, its painted pixels together weigh this much beside the rest."""
-SALIENCE_CAP, SALIENCE_CUT = 1.5, 0.4
-"""A pixel stands out if its capped log-likelihood ratio exceeds this share of the level typical of those above 0."""
 
 
 class Vote(NamedTuple):
@@ -44,6 +42,8 @@ class Vote(NamedTuple):
 
 class Member:
     appearance: Appearance
+    moved: float
+    """The share of its foreground that the last step changed."""
     _shown: Floats
     """Its foreground, as it votes."""
     _strays: Booleans
@@ -65,7 +65,7 @@ class Member:
 
     def refine(self) -> None:
         """Go on at the fine stage."""
-        strays = self.view.shows([self._strays.astype(np.float32)], np.eye(4), self._strays.shape)[0]
+        strays = self.view.shows(self._strays.astype(np.float32), np.eye(4), self._strays.shape)
         self._look(FINE)
         self._barred = strays if strays.any() else None
         self._strays = self.view.sees(strays, np.eye(4)) > 0.5
@@ -84,26 +84,12 @@ class Member:
             painted = tile.cut(painted)
         box = box_of(self.scene.grid, tuple(axis.start for axis in lattice.axes), lattice.steps)
         self._stage, self.view = stage, View.of(tile, fusion, box, painted)
+        self._believed = np.zeros_like(self.view.inside)
 
     def start(self, prior: Floats) -> None:
         """Take the first appearance from a rough prior. The background learns only from well outside it."""
         share = self.view.sees(prior, self.pose).clip(0, 1)
         self._train(np.stack([(1 - share) ** 4, share]))
-
-    def stand_out(self, near: Floats | None) -> None:
-        """Start again from the pixels whose colours favour the foreground most, however many they are.
-
-        If `near` is given, only regions that reach its upper half count.
-        """
-        view = self.view
-        colour = view.colour(self.appearance)
-        lead = view.fusion.window.sum((colour[1] - colour[0]).clip(-SALIENCE_CAP, SALIENCE_CAP))
-        lead = lead.clip(0, None) * view.inside
-        salient = lead * lead.sum() > SALIENCE_CUT * np.square(lead).sum()
-        if near is not None:
-            salient &= ~view.strays(salient, view.sees(near, self.pose) > (near.min() + near.max()) / 2)
-        self._train(np.stack([~salient, salient]))
-        self._shown = salient.astype(np.float32)
 
     def step(self, odds: Floats, aligner: Aligner) -> None:
         """One E-step under the shape's log odds, then the M-steps of appearance and pose."""
@@ -114,6 +100,8 @@ class Member:
         placed = self._placed(odds).at(view)
         beliefs = view.fused(colour, placed)
         normalise(beliefs, view.inside)
+        self.moved = float(np.abs(beliefs[1] - self._believed).sum() / max(beliefs[1].sum(), 1))
+        self._believed = beliefs[1]
         pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
         background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
         self.appearance = background, foreground
@@ -128,7 +116,7 @@ class Member:
         return PlacedShape(odds, self.pose, self._stage.prior_share(self._whiteness), self._barred)
 
     def vote(self, frame: Triple) -> Vote:
-        return Vote(*self.view.shows((self._shown, self.view.inside), self.pose, frame))
+        return Vote(*self.view.shows(np.array([self._shown, self.view.inside]), self.pose, frame))
 
     def _train(self, shares: np.ndarray) -> None:
         values = self.view.values.reshape(self.units.channels, -1)

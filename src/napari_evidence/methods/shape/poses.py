@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from ...core.compiled import Doubles, Floats, f32, kernel
+from ...core.compiled import Doubles, Floats, kernel
 from ...core.scene import Triple
 from ...core.windows import Window
 
@@ -47,10 +47,11 @@ def box_coordinates(grid: Triple) -> tuple[Floats, ...]:
 
 
 def warp(source: Floats, matrix: NDArray, shape: Triple) -> Floats:
-    """An array of this shape that reads the source at `matrix` times its own indices. The source's edge goes on."""
-    out = np.empty(shape, np.float32)
-    _warp(np.ascontiguousarray(source, np.float32), np.ascontiguousarray(matrix), out)
-    return out
+    """Planes of this shape that read the (..., Z, Y, X) source at `matrix` times their indices. Its edge goes on."""
+    planes = np.ascontiguousarray(source, np.float32).reshape(-1, *source.shape[-3:])
+    out = np.empty((len(planes), *shape), np.float32)
+    _warp(planes, np.ascontiguousarray(matrix), out)
+    return out.reshape(*source.shape[:-3], *shape)
 
 
 def resized(source: Floats, grid: Triple) -> Floats:
@@ -62,39 +63,38 @@ def resized(source: Floats, grid: Triple) -> Floats:
 @kernel
 def _warp(source: Floats, matrix: Doubles, out: Floats) -> None:
     """Trilinear; SciPy's `affine_transform` does the same, more slowly."""
-    depth, height, width = source.shape
-    flat, count = source.reshape(-1), out.shape[2]
-    strides = (height * width, width, 1)
-    slab, row, one = np.uint64(strides[0] * (depth > 1)), np.uint64(width * (height > 1)), np.uint64(width > 1)
-    corner, shares = np.empty(count, np.int64), np.empty((3, count), np.float32)
-    for z in range(out.shape[0]):
-        for y in range(out.shape[1]):
-            for axis in range(2, -1 if depth > 1 else 0, -1):
+    (depth, height, width), count = source.shape[1:], out.shape[3]
+    strides, first_axis = (height * width, width, 1), 0 if depth > 1 else 1
+    corner, shares, far = np.empty(count, np.uint32), np.empty((3, count), np.float32), np.empty(count, np.float32)
+    for z in range(out.shape[1]):
+        for y in range(out.shape[2]):
+            for axis in range(first_axis, 3):
                 start = matrix[axis, 0] * z + matrix[axis, 1] * y + matrix[axis, 3]
-                step, last, stride, share = matrix[axis, 2], source.shape[axis] - 1.0, strides[axis], shares[axis]
+                step, last, share = matrix[axis, 2], source.shape[1 + axis] - 1.0, shares[axis]
+                highest, stride = max(last - 1, 0.0), np.uint32(strides[axis])
                 for x in range(count):
                     at = start + step * x
                     at = at if at > 0 else 0.0
                     at = at if at < last else last
-                    below = np.floor(at if at < last or last == 0 else last - 1)
+                    below = np.floor(at if at < highest else highest)
                     share[x] = at - below
-                    corner[x] = (corner[x] if axis < 2 else 0) + np.int64(below) * stride
-            target = out[z, y]
-            for x in range(count):
-                index = np.uint64(corner[x])
-                near = _bilinear(flat, index, row, one, shares[1, x], shares[2, x])
+                    corner[x] = (corner[x] if axis > first_axis else np.uint32(0)) + np.uint32(below) * stride
+            for p in range(len(source)):
+                flat, near = source[p].reshape(-1), out[p, z, y]
+                _bilinear(flat, width * (height > 1), int(width > 1), corner, shares, near)
                 if depth > 1:
-                    near += shares[0, x] * (_bilinear(flat, index + slab, row, one, shares[1, x], shares[2, x]) - near)
-                target[x] = near
+                    _bilinear(flat[height * width :], width * (height > 1), int(width > 1), corner, shares, far)
+                    for x in range(count):
+                        near[x] += shares[0, x] * (far[x] - near[x])
 
 
 @kernel
-def _bilinear(
-    flat: Floats, at: np.uint64, row: np.uint64, one: np.uint64, down: np.float32, along: np.float32
-) -> np.float32:
-    upper = flat[at] + along * (flat[at + one] - flat[at])
-    lower = flat[at + row] + along * (flat[at + row + one] - flat[at + row])
-    return f32(upper + down * (lower - upper))
+def _bilinear(flat: Floats, row: int, column: int, corner: NDArray[np.uint32], shares: Floats, out: Floats) -> None:
+    a, b, c, d, down, along = flat, flat[column:], flat[row:], flat[row + column :], shares[1], shares[2]
+    for x in range(len(out)):
+        at = corner[x]
+        upper, lower = a[at] + along[x] * (b[at] - a[at]), c[at] + along[x] * (d[at] - c[at])
+        out[x] = upper + down[x] * (lower - upper)
 
 
 def blurred(plane: Floats, sigma: float) -> Floats:

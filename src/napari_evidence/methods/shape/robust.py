@@ -95,13 +95,8 @@ def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> I
     coarse, fine = (Lattice.over(frame, stage.budget(frame.grid)).shape for stage in (COARSE, FINE))
     given = priors.from_strokes(scenes, coarse) if start is None else resized(start, coarse)
     ballot = Ballot(members, priors.dome(coarse) if given is None else given)
-
-    def opening(member: Member) -> Vote:
+    for member in members:
         member.start(ballot.prior)
-        member.stand_out(given)
-        return member.vote(coarse)
-
-    yield ballot.count(_in_turn(opening, members)), ballot.prior
     yield from itertools.islice(ballot.iterate(_in_turn, 4 * tolerance, SEARCHES), COARSE_ITERATIONS)
     parallel_map(Member.refine, members)
     blank = parallel_map(lambda member: member.is_blank(ballot.prior), members)
@@ -125,12 +120,15 @@ class Ballot:
     ) -> Iterator[tuple[float, Floats]]:
         for count in itertools.count():
             step = partial(self._step, Aligner.to(self.prior, ALIGNING_BLUR, count < searches))
-            change = self.count(for_each(step, range(len(self._members))))
+            moved = self._count(for_each(step, range(len(self._members))))
+            # The frame may drift for ever, with all the poses, while nothing changes in the images.
+            shown = sum(member.moved for member in self._members) / max(len(self._members), 1)
+            change = min(moved, shown)
             yield change, self.prior
             if change < tolerance:
                 return
 
-    def count(self, votes: list[Vote]) -> float:
+    def _count(self, votes: list[Vote]) -> float:
         """The M-step of the shape. Gives the share of it that moved."""
         votes = [Vote(foreground, cover + ABSENT_VOTES * (1 - cover)) for foreground, cover in votes]
         total = Vote(*np.array(self._start))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,10 +103,9 @@ class View:
         """A field of the common frame at these pixels."""
         return warp(field, indices_of(field.shape) @ pose @ self.box, self.inside.shape)
 
-    def shows(self, planes: Sequence[Floats], pose: Doubles, frame: Triple) -> list[Floats]:
+    def shows(self, planes: Floats, pose: Doubles, frame: Triple) -> Floats:
         """Planes of these pixels in the common frame."""
-        matrix = np.linalg.solve(pose @ self.box, box_of(frame))
-        return [warp(plane, matrix, frame) for plane in planes]
+        return warp(planes, np.linalg.solve(pose @ self.box, box_of(frame)), frame)
 
     def colour(self, appearance: Appearance | None) -> Floats:
         """(2, z, y, x) weights of evidence from each pixel's value. No appearance means no object."""
