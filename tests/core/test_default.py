@@ -129,6 +129,13 @@ def test_a_middle_class_survives_noise_as_wide_as_the_step_between_classes():
     assert min(score(evidential_em(render(truth, noise=35), classes=3).labels, truth).dice.values()) > 0.93
 
 
+def test_a_model_labels_crops_smaller_than_its_objects_as_it_does_the_whole():
+    image = render(regions((256, 256), width=10), noise=30)
+    result = evidential_em(image)
+    crops = [np.s_[y : y + 20, x : x + 20] for y in range(0, 236, 47) for x in range(0, 236, 47)]
+    assert min(agreement(result.model.apply(image[crop]).labels, result.labels[crop]) for crop in crops) > 0.9
+
+
 def test_fine_dense_structure_is_taken_neither_for_noise_nor_for_an_empty_field():
     rng = np.random.default_rng(5)
     objects = ndimage.gaussian_filter(rng.normal(size=(48, 64, 64)), 2.5) > 0

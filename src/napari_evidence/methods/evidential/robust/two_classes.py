@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....core.compiled import Booleans, Doubles, Floats, f32, summing_kernel
+from ....core.lattice import Lattice
 from ....core.starts import quantiles
 from .appearance import Arrange, Context, Estimate, Estimates
 from .first_cut import first_cut
@@ -26,6 +27,8 @@ FIRM = 0.8
 """Points below this share of the first cut may be objects, but do not set the typical contrast and size."""
 BENEATH = 0.02
 """What a point under an object weighs in the trend of the background, beside one in the open."""
+CROP = 2.0
+"""In object sizes: an image narrower than this may show little or no background."""
 CONTEXT_ITERATIONS = 2
 BORDER_CLEARANCE, CORE_CLEARANCE = 2, 3
 """In deviations of the noise that is left: without them, sparse objects would be outvoted by noise."""
@@ -76,15 +79,27 @@ class TwoClasses:
         flat, shaded = survey.values[0] * sign - f32(self.ground), (survey.values[0] - survey.trend) * sign
         # The trend is only believed if the flat levels fit worse than it does, and worse than they did in the fit.
         drifted = misfit(flat) > max(misfit(shaded) / 0.9, self.spread * float(survey.weights.sum()))
-        field = _Field(survey, self.polarity, shaded if drifted else flat, self.first_cut)
-        field.update_means(model)
-        for _ in range(CONTEXT_ITERATIONS):
-            field.classify(model)
+        # A crop may show too little background to measure it, and a trend would swallow the object that fills it.
+        if survey.extent < CROP * model.size and not (drifted and np.mean(shaded > self.contrast / 2) > 0.1):
+            lattice, share = (
+                Lattice.with_steps((1, 1, 1), (1, 1, 1)),
+                _share(flat > self.border * self.contrast, survey),
+            )
+            ground, border = sign * np.array([self.ground, self.border * self.contrast], f32).reshape(2, 1, 1, 1, 1)
+        else:
+            field = _Field(survey, self.polarity, shaded if drifted else flat, self.first_cut)
             field.update_means(model)
-        share = np.count_nonzero(field.objects) / max(survey.weights.sum(), 1)
-        ground, border = field.means[:2, None] * sign
+            for _ in range(CONTEXT_ITERATIONS):
+                field.classify(model)
+                field.update_means(model)
+            lattice, share = field.cells.lattice, _share(field.objects, survey)
+            ground, border = field.means[:2, None] * sign
         shares = np.array([1 - share, share] if self.objects else [share, 1 - share])
-        return Context(field.cells.lattice, ground + border, None, ground, shares)
+        return Context(lattice, ground + border, None, ground, shares)
+
+
+def _share(points: Booleans, survey: Survey) -> float:
+    return np.count_nonzero(points & survey.counted) / max(float(survey.weights.sum()), 1)
 
 
 class _Field:
