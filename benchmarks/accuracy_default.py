@@ -23,7 +23,9 @@ from napari_evidence.methods.evidential.robust import (
     many_classes,
     measuring,
     model,
+    shading,
     signal,
+    survey,
     two_classes,
 )
 
@@ -43,6 +45,7 @@ SWITCHES = {
     "Fusion blind to edges": patch.object(model, "EDGE", 1e9),
     "No local means": patch.object(two_classes, "SHRINKAGE", 1e9),
     "Border always half-way": patch.object(two_classes, "UNEVEN", 1e9),
+    "No trend from slopes": patch.object(survey, "slope_trend", shading.dominant_trend),
     "Bright tail not compressed": patch.object(first_cut, "KNEE", 1e6),
     "No pooled start": patch.object(model, "APART", 0),
     "No shading for many classes": patch.object(many_classes, "RIDGE", 1e9),
@@ -73,6 +76,7 @@ def generated():
         "thin lines": [case(rng.normal(100 * lines, 15), lines)],
         "hairs by a disc": [hairy],
         "dim and bright": [case(rng.poisson(50 + ndimage.gaussian_filter(light, 1)), discs)],
+        "large and shaded": [case(rng.normal(100 * (x > 170) + 0.6 * y, 20), x > 170)],
         "shared noise": [case(100 * discs + shared, discs)],
         "few photons": [case(rng.poisson(0.05 + 0.45 * discs), discs)],
         "three noisy classes": [dict(zip(("image", "truth"), blobs((300, 320), "float32", 3, noise=1), strict=True))],

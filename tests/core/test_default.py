@@ -136,6 +136,15 @@ def test_a_model_labels_crops_smaller_than_its_objects_as_it_does_the_whole():
     assert min(agreement(result.model.apply(image[crop]).labels, result.labels[crop]) for crop in crops) > 0.9
 
 
+@pytest.mark.parametrize("noise", [5, 30])
+@pytest.mark.parametrize("shape", ["half", "band", "disc"])
+def test_one_large_object_is_not_taken_for_shading(shape, noise):
+    y, x = np.indices(SHAPE)
+    truth = {"half": x > 120, "band": abs(y - 96) < 45, "disc": np.hypot(y - 96, x - 112) < 80}[shape]
+    image = np.random.default_rng(0).normal(100 * truth + 0.7 * y + 60 * RAMP**2, noise)
+    assert agreement(evidential_em(image).labels == 2, truth) > 0.99
+
+
 def test_fine_dense_structure_is_taken_neither_for_noise_nor_for_an_empty_field():
     rng = np.random.default_rng(5)
     objects = ndimage.gaussian_filter(rng.normal(size=(48, 64, 64)), 2.5) > 0

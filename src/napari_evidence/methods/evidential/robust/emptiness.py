@@ -43,10 +43,10 @@ def _reaches_far(survey: Survey) -> bool:
 def _differences(survey: Survey, lags: int) -> Floats:
     values, parts = np.where(survey.counted, survey.values[0], np.float32(np.nan)), [np.empty(0, np.float32)]
     for axis, size in enumerate(survey.sizes):
-        step, lines = (
-            lags * (1 + math.ceil((REACH * max(survey.smoothing, 1) - 1) / size)),
-            np.moveaxis(values, axis, 0),
-        )
+        lag = 1 + math.ceil((REACH * max(survey.smoothing, 1) - 1) / size)
+        if values.shape[axis] < 8 * lag:  # too few independent points
+            continue
+        step, lines = lags * lag, np.moveaxis(values, axis, 0)
         for _ in range(3):
             lines = lines[step:] - lines[:-step]
         parts.append(lines.compress(np.isfinite(lines).ravel()))
@@ -54,14 +54,25 @@ def _differences(survey: Survey, lags: int) -> Floats:
 
 
 def _is_textured(survey: Survey, detail: Floats, around: float) -> bool:
-    """Noise that neighbours share is rougher than white noise too, but within bounds, and it is Gaussian."""
+    """Whether the detail is rougher than white noise. So is shared noise, but that is Gaussian, and within bounds."""
+    seen = _inner(survey, detail, around)
+    roughness = _rms(seen) / survey.noise
+    if roughness > 6 or (roughness > ROUGH and not _gaussian(seen)):
+        return True
+    # The outlines of large objects are too few to count, until the noise is averaged away.
+    window = Window.gaussian(round(around / 3 / min(survey.sizes), 1), survey.anisotropy)
+    alike = math.prod(max(2 * math.sqrt(math.pi) * survey.smoothing / size, 1) for size in survey.sizes)
+    seen = _inner(survey, window.smooth(detail), around)
+    left = survey.noise * min(window.noise_gain * math.sqrt(alike), 1)
+    return _rms(seen) > 2.5 * left and (roughness < 1.8 or not _gaussian(seen))
+
+
+def _inner(survey: Survey, detail: Floats, around: float) -> Floats:
+    """Away from the image's edge, where a slope fools the local mean."""
     counted = survey.counted
     margins = (min(int(around / size + 0.5), n // 4) for size, n in zip(survey.sizes, counted.shape, strict=True))
     inner = tuple(slice(margin, n - margin) for margin, n in zip(margins, counted.shape, strict=True))
-    # A slope fools the local mean at an edge.
-    seen = detail[inner][counted[inner]] if counted[inner].any() else detail[counted]
-    roughness = _rms(seen) / survey.noise
-    return roughness > 6 or (roughness > ROUGH and not _gaussian(seen))
+    return detail[inner][counted[inner]] if counted[inner].any() else detail[counted]
 
 
 def _has_outliers(survey: Survey, detail: Floats) -> bool:

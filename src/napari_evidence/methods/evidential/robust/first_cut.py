@@ -8,6 +8,8 @@ from ....core.compiled import Floats, f32
 from ....core.starts import otsu_thresholds, quantiles
 from .survey import Survey, inside
 
+CLEARLY = 0.1
+"""In nats a point: slopes give a less precise trend than levels, so theirs must be this much better."""
 KNEE = 10
 """Heights are compressed beyond this many typical deviations, so that very bright objects do not hide the rest."""
 
@@ -15,19 +17,23 @@ KNEE = 10
 def first_cut(surveys: Sequence[Survey], polarity: int | None) -> tuple[int, float, list[Floats]]:
     """The polarity, the threshold, and the heights that it applies to.
 
-    Heights are taken above a flat level and above the shading's trend, and the likelier of the two splits is kept.
+    Heights are taken above a flat level and above two estimates of the shading, and the likeliest split is kept.
     """
     counted = [survey.counted for survey in surveys]
     middle = f32(quantiles(inside([survey.values[0] for survey in surveys], counted), 0.5)[0])
     flat = [survey.values[0] - middle for survey in surveys]
     shaded = [survey.values[0] - survey.trend for survey in surveys]
-    splits = [(*_split(inside(heights, counted), polarity, surveys[0].noise), heights) for heights in (flat, shaded)]
+    levelled = [survey.levelled - survey.level(0.5) for survey in surveys]
+    splits = [
+        (*_split(inside(heights, counted), polarity, surveys[0].noise, handicap), heights)
+        for heights, handicap in ((flat, 0), (shaded, 0), (levelled, CLEARLY))
+    ]
     _, polarity, cut, heights = min(splits, key=lambda split: split[0])
     return polarity, cut, [f32(polarity) * height for height in heights]
 
 
-def _split(heights: Floats, polarity: int | None, noise: float) -> tuple[float, int, float]:
-    """The cost of describing the heights as two classes, the side with the longer tail, and the threshold."""
+def _split(heights: Floats, polarity: int | None, noise: float, cost: float) -> tuple[float, int, float]:
+    """`cost` plus that of describing the heights as two classes, the side with the longer tail, and the threshold."""
     ordered = np.sort(heights)
     tail = len(ordered) // 2000
     body = ordered[:: len(ordered) // 2**13 | 1].clip(ordered[tail], ordered[-1 - tail]).astype(np.float64)
@@ -43,7 +49,6 @@ def _split(heights: Floats, polarity: int | None, noise: float) -> tuple[float, 
         cut = (middle + ordered[-1]) / 2
     elif top - middle > 6 * deviation:  # sparse objects, for which Otsu's rule would halve the background
         cut = max(cut, middle + max(3 * deviation, min(5 * noise, (top - middle) / 2)))
-    cost = 0.0
     for part in (body[body <= cut], body[body > cut]):
         if share := len(part) / len(body):
             cost += share * np.log((np.abs(part - part[len(part) // 2]).mean() + noise / 10) / share)

@@ -79,7 +79,7 @@ def fit(
     arrange = partial(_arrange, surveys, classes, like)
     estimates: Estimates
     if not any(map(has_structure, surveys)):
-        estimates = iter([_nothing_found(surveys, classes, like)])
+        estimates = iter([_nothing_found(surveys, signal, classes, like)])
     elif classes == 2:
         polarity = like.appearance.polarity if like and isinstance(like.appearance, TwoClasses) else None
         estimates = two_classes.fit(surveys, arrange, polarity)
@@ -89,10 +89,11 @@ def fit(
     return (Progress(estimate.change, partial(model, estimate)) for estimate in estimates)
 
 
-def _nothing_found(surveys: list[Survey], classes: int, like: RobustModel | None) -> Estimate:
+def _nothing_found(surveys: list[Survey], signal: Signal, classes: int, like: RobustModel | None) -> Estimate:
+    """Classes of which all but one lie far beyond the noise."""
     first = surveys[0]
     residual = (first.values[0] - first.trend)[first.counted]
-    deviation = max(float(residual.std()) if len(residual) else 0, first.noise)
+    deviation = max(float(residual.std()) if len(residual) else 0, signal.noise / 2)
     index = like.class_ids.index(like.background) if like and like.background else 0
     appearance: TwoClasses | many_classes.ManyClasses
     if classes == 2:

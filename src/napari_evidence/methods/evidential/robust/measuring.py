@@ -15,6 +15,7 @@ from ....core.units import Units
 from ....core.windows import Window, halo_of
 from .grain import clearer, shared_noise
 from .impulses import measure_clipping
+from .shading import surface
 from .signal import Signal, project
 
 SAMPLE_PIXELS = 2**15
@@ -25,6 +26,8 @@ THIN = 1.35
 """Lines and dots stand this many times higher before smoothing than after it."""
 LARGER = 1.2
 """Another measure of the noise replaces the plain one only if it is this much larger."""
+SHADED = 0.7
+"""The sample counts as shaded if a quadratic trend leaves less than this share of its span."""
 MIN_NOISE = 1e-3
 
 
@@ -49,28 +52,34 @@ def measure_signal(scenes: Sequence[Scene], units: Units, classes: int) -> Signa
     planes = [reading.signal[0] for reading in readings]
     raw = np.concatenate([plane[good] for plane, good in zip(planes, sound, strict=True)])
     smooth = _smoothed([reading.signal for reading in readings], windows, sound)
-    span = _span(smooth[0])
-
     # Fine patterns pass for noise in differences. But noise is no wider than the histogram's two halves allow.
     within = 1.0 if counts else unexplained_share(raw)
     widest = float(raw.std() * np.sqrt(within / 0.3))
     noise = min(first.noise, widest)
-    thin = span > 9 * noise * windows[0].noise_gain and _thin(raw, smooth[0])
-    # More noise can only hide in what smoothing takes away, and only matters if it is much.
-    matters = max(LARGER * noise, span / 25)
-    if np.std(raw - smooth[0]) > matters:
-        if not clearer(raw, smooth[0]) and (shared := shared_noise(scenes, units, first)) > matters:
-            noise, thin = shared, False
-        if not thin and (whole := min(whole_noise(tiles, planes, sound), widest)) > matters:
-            noise = max(noise, whole)
+    span, least_span = _span(smooth[0]), (1 if within < 0.1 else 0.1) * _span(raw)
 
-    span = max(span, (1 if within < 0.1 else 0.1) * _span(raw))
-    span = span if span > 1e-6 else 1.0
-    noise = max(noise / span, MIN_NOISE)
+    # Strong shading widens the histogram, but does not help to tell the classes apart.
+    trend = np.concatenate([surface(np.array([good, plane]))[good] for plane, good in zip(planes, sound, strict=True)])
+    level, structure = smooth[0], span
+    if (unshaded := _span(level - trend)) < SHADED * span:
+        raw, level, structure = raw - trend, level - trend, unshaded
+
+    thin = _thin(raw, level)
+    # More noise can only hide in what smoothing takes away, and only matters if it is much.
+    matters, whole = max(LARGER * noise, structure / 25), 0.0
+    if np.std(raw - level) > matters:
+        whole = min(whole_noise(tiles, planes, sound), widest)
+        if not clearer(raw, level) and (shared := shared_noise(scenes, units, first)) > matters:
+            noise, thin = shared, False
+    thin &= structure > 9 * max(noise, whole) * windows[0].noise_gain  # peaks of noise are thin too
+    if whole > matters and not thin:
+        noise = max(noise, whole)
+
+    span = max(span, least_span) if max(span, least_span) > 1e-6 else 1.0
     share = sum(map(np.count_nonzero, sound)) / values.shape[1]
-    wanted = patches[0].width_to_average((CLEAR * noise) ** 2 / share)
+    wanted = patches[0].width_to_average((CLEAR * noise / max(structure, least_span, 1e-6)) ** 2 / share)
     smoothing = min(max(min(wanted, 0.6) if thin else wanted, 0.5 / share), WIDEST)  # it must also bridge the impulses
-    centre = smooth.mean(axis=1, dtype=np.float64)
+    centre, noise = smooth.mean(axis=1, dtype=np.float64), max(noise / span, MIN_NOISE)
     return Signal(first.clipping, first.directions / span, -centre / span, float(noise), float(smoothing))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from ....core.compiled import Doubles, Floats, kernel
+from ....core.compiled import Doubles, Floats, kernel, rows
 from ....core.lattice import Lattice
 from ....core.scene import Triple
 from ....core.starts import quantiles
@@ -53,18 +53,19 @@ class Cells:
             round(min(sigma / min(self.sizes), 64), 1), tuple(s / min(self.sizes) for s in self.sizes)
         )
 
-    def surface(self, sums: Floats) -> Floats:
-        """The quadratic surface that fits the weighted values best."""
-        along, orders = _legendre(self.lattice.shape)
-        count, total = sums.astype(np.float64)
-        # The terms are products along the axes, so every sum over the cells can be taken an axis at a time.
-        pairs = _contracted(count, [(terms[:, None] * terms).reshape(-1, terms.shape[1]) for terms in along])
-        normal = pairs[tuple(len(terms) * own[:, None] + own for terms, own in zip(along, orders, strict=True))]
-        # Every term but the constant stays small unless the data pins it down.
-        ridge = 1e-9 + 1e-5 * normal[0, 0] * (np.arange(len(normal)) > 0)
-        weights = np.zeros([len(terms) for terms in along])
-        weights[orders] = np.linalg.solve(normal + np.diag(ridge), _contracted(total, along)[orders])
-        return _contracted(weights, [terms.T for terms in along]).astype(np.float32)
+
+def surface(sums: NDArray) -> Floats:
+    """The quadratic surface that best fits weighted values, from (2, z, y, x) weights and weighted values."""
+    along, orders = _legendre(sums.shape[1:])
+    count, total = sums.astype(np.float64)
+    # The terms are products along the axes, so every sum over the cells can be taken an axis at a time.
+    pairs = _contracted(count, [(terms[:, None] * terms).reshape(-1, terms.shape[1]) for terms in along])
+    normal = pairs[tuple(len(terms) * own[:, None] + own for terms, own in zip(along, orders, strict=True))]
+    # Every term but the constant stays small unless the data pins it down.
+    ridge = 1e-9 + 1e-5 * normal[0, 0] * (np.arange(len(normal)) > 0)
+    weights = np.zeros([len(terms) for terms in along])
+    weights[orders] = np.linalg.solve(normal + np.diag(ridge), _contracted(total, along)[orders])
+    return _contracted(weights, [terms.T for terms in along]).astype(np.float32)
 
 
 def _contracted(array: Doubles, matrices: Sequence[Doubles]) -> Doubles:
@@ -82,13 +83,32 @@ def wide_cells(survey: Survey) -> Cells:
 def dominant_trend(survey: Survey) -> Floats:
     """The quadratic surface through the commonest level, at each point: outlying points are weighed down."""
     cells, values, weights = wide_cells(survey), survey.values[0], survey.weights
-    inside = survey.counted
     for _ in range(4):
-        trend = cells.at_points(cells.surface(cells.sums(weights, values))[None])[0]
-        squares = np.square(values - trend)
-        typical = quantiles(squares[inside], 0.5)[0] if inside.any() else 0
-        weights = survey.weights / (1 + squares * np.float32(1 / (9 * typical + 1e-12)))
+        trend = cells.at_points(surface(cells.sums(weights, values))[None])[0]
+        weights = survey.weights * _cauchy_weights(np.square(values - trend), survey.counted)
     return trend
+
+
+def slope_trend(survey: Survey) -> Floats:
+    """The quadratic surface with the commonest slopes, about 0. A large object tilts `dominant_trend`, but not this."""
+    cells = wide_cells(survey)
+    count, total = cells.sums(survey.weights, survey.values[0])
+    means = np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
+    basis = quadratics(cells.lattice.shape)[1:]
+    fields = np.concatenate([means[None], basis.reshape(-1, *means.shape)])
+    steps = np.concatenate([rows(np.diff(fields, axis=axis)) for axis in (1, 2, 3)], axis=1)
+    steps = steps.compress(np.isfinite(steps[0]), axis=1)
+    seen, slopes, weights, terms = steps[0], steps[1:], np.ones(steps.shape[1]), np.zeros(len(basis))
+    for _ in range(4 if len(seen) else 0):
+        weighted = slopes * weights
+        terms = np.linalg.solve(weighted @ slopes.T + 1e-9 * np.eye(len(basis)), weighted @ seen)
+        weights = _cauchy_weights(np.square(seen - terms @ slopes))
+    return cells.at_points((terms @ basis).astype(np.float32).reshape(1, *means.shape))[0]
+
+
+def _cauchy_weights(squares: NDArray, among: NDArray | None = None) -> NDArray:
+    typical = squares if among is None else squares[among]
+    return 1 / (1 + squares * np.float32(1 / (9 * (quantiles(typical, 0.5)[0] if len(typical) else 0) + 1e-12)))
 
 
 @functools.lru_cache(maxsize=64)

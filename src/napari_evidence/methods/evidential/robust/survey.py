@@ -13,11 +13,12 @@ from ....core.compiled import Booleans, Floats
 from ....core.fusion import support
 from ....core.lattice import Lattice
 from ....core.scene import Scene
+from ....core.starts import quantiles
 from ....core.tile_map import TileMap
 from ....core.tiles import Tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
-from .shading import dominant_trend
+from .shading import dominant_trend, slope_trend
 from .signal import Signal
 
 POINTS = 2**16
@@ -59,6 +60,15 @@ class Survey:
     def trend(self) -> Floats:
         """The shading's quadratic trend at each point."""
         return dominant_trend(self)
+
+    @cached_property
+    def levelled(self) -> Floats:
+        """The first plane of the signal less the trend of its slopes, which leaves any plateaus level."""
+        return self.values[0] - slope_trend(self)
+
+    def level(self, share: float) -> np.float32:
+        """A quantile of `levelled`."""
+        return np.float32(quantiles(self.levelled[self.counted], share)[0] if self.counted.any() else 0)
 
 
 def survey(scene: Scene, units: Units, signal: Signal, zoom: float = 1.0) -> Survey:

@@ -12,7 +12,7 @@ from ....core.lattice import Lattice
 from ....core.starts import quantiles
 from .appearance import Arrange, Context, Estimate, Estimates
 from .first_cut import first_cut
-from .shading import Cells
+from .shading import Cells, surface
 from .survey import Survey, inside, mean_chord
 
 GROUND_WINDOW, OBJECT_WINDOW = 2.5, 0.7
@@ -27,6 +27,8 @@ FIRM = 0.8
 """Points below this share of the first cut may be objects, but do not set the typical contrast and size."""
 BENEATH = 0.02
 """What a point under an object weighs in the trend of the background, beside one in the open."""
+LARGE = 8.0
+"""In object sizes: in an image narrower than this, the objects can tilt the trend of the commonest level."""
 CROP = 2.0
 """In object sizes: an image narrower than this may show little or no background."""
 CONTEXT_ITERATIONS = 2
@@ -77,6 +79,9 @@ class TwoClasses:
             return float(np.vdot(np.minimum(nearest, f32(self.contrast / 2)), survey.weights))
 
         flat, shaded = survey.values[0] * sign - f32(self.ground), (survey.values[0] - survey.trend) * sign
+        if survey.extent < LARGE * model.size:
+            low = survey.level(0.2 if self.polarity > 0 else 0.8)
+            shaded = min(shaded, (survey.levelled - low) * sign, key=misfit)
         # The trend is only believed if the flat levels fit worse than it does, and worse than they did in the fit.
         drifted = misfit(flat) > max(misfit(shaded) / 0.9, self.spread * float(survey.weights.sum()))
         # A crop may show too little background to measure it, and a trend would swallow the object that fills it.
@@ -121,7 +126,7 @@ class _Field:
         plain = cells.sums(self.survey.weights - self.objects, self.values)
         # Under a large object the background is unseen, so the object has a small say in where it runs.
         beneath = cells.sums(self.objects.astype(f32), self.values - f32(model.contrast))
-        ground = cells.surface(plain + f32(BENEATH) * beneath)
+        ground = surface(plain + f32(BENEATH) * beneath)
         plain[1] -= plain[0] * ground
         count, excess = cells.window(GROUND_WINDOW * model.size).smooth(plain)
         ground += excess / (count + least)
