@@ -7,7 +7,7 @@ import numpy as np
 from ....core.compiled import Floats
 from ....core.starts import quantiles, unexplained_share
 from ....core.windows import Window
-from .shading import Cells, wide_cells
+from .shading import Cells
 from .survey import Survey
 
 REACH = 3.5
@@ -78,7 +78,7 @@ def _inner(survey: Survey, detail: Floats, around: float) -> Floats:
 def _has_outliers(survey: Survey, detail: Floats) -> bool:
     """Rare objects, beside the local level of the noise."""
     # Averaging next-door points tames the tails of noise that is not Gaussian.
-    detail, cells = np.abs(Window.gaussian(1.0, survey.anisotropy).smooth(detail)), wide_cells(survey)
+    detail, cells = np.abs(Window.gaussian(1.0, survey.anisotropy).smooth(detail)), survey.wide_cells
     typical = max(quantiles(detail[survey.counted], 0.5)[0], 1e-4)
     scale = _local_mean(cells, 2 * min(cells.sizes), survey.weights, np.minimum(detail, np.float32(6 * typical)))
     far = detail > FAR * np.maximum(scale * np.sqrt(np.pi / 2), typical)

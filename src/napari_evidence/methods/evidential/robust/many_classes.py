@@ -14,7 +14,7 @@ from ....core.gaussians import Gaussians, Moments, memberships, winners
 from ....core.mixtures import Mixture
 from ....core.starts import BINS, otsu_thresholds
 from .appearance import Arrange, Context, Estimate, Estimates
-from .shading import quadratics, wide_cells
+from .shading import quadratics
 from .survey import Survey
 
 RIDGE = 0.06
@@ -78,7 +78,7 @@ class _Field:
     """One survey's classes and shading as the iterations go. Only the points that count are kept, as (..., N)."""
 
     def __init__(self, survey: Survey) -> None:
-        self.survey, self.cells = survey, wide_cells(survey)
+        self.survey, self.cells = survey, survey.wide_cells
         self.points = np.flatnonzero(survey.counted)
         self.values = self.corrected = self._at_points(survey.values)
         ends = self.values[0].min(initial=np.inf) + 1e-4, self.values[0].max(initial=-np.inf) - 1e-4

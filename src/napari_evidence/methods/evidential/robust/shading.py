@@ -42,7 +42,8 @@ class Cells:
 
     def of_points(self) -> NDArray[np.intp]:
         """The flat index of each point's cell."""
-        return np.ravel_multi_index(np.ix_(*self._index), self.lattice.shape)  # type: ignore[return-value]
+        (deep, down, along), (_, height, width) = self._index, self.lattice.shape
+        return (deep[:, None, None] * height + down[:, None]) * width + along
 
     def at_points(self, fields: Floats) -> Floats:
         return self._among_points.interpolate(fields, self._points)
@@ -57,7 +58,7 @@ class Cells:
 def surface(sums: NDArray) -> Floats:
     """The quadratic surface that best fits weighted values, from (2, z, y, x) weights and weighted values."""
     along, orders = _legendre(sums.shape[1:])
-    count, total = sums.astype(np.float64)
+    count, total = sums
     # The terms are products along the axes, so every sum over the cells can be taken an axis at a time.
     pairs = _contracted(count, [(terms[:, None] * terms).reshape(-1, terms.shape[1]) for terms in along])
     normal = pairs[tuple(len(terms) * own[:, None] + own for terms, own in zip(along, orders, strict=True))]
@@ -68,21 +69,16 @@ def surface(sums: NDArray) -> Floats:
     return _contracted(weights, [terms.T for terms in along]).astype(np.float32)
 
 
-def _contracted(array: Doubles, matrices: Sequence[Doubles]) -> Doubles:
+def _contracted(array: NDArray, matrices: Sequence[Doubles]) -> Doubles:
     """A (z, y, x) array with each axis multiplied by its matrix."""
     deep, down, along = matrices
-    planes = down @ (array @ along.T)
+    planes = down @ (array @ along.T.astype(array.dtype))
     return (deep @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
-
-
-def wide_cells(survey: Survey) -> Cells:
-    """About 32 cells across the image: enough for fields that vary on the scale of the whole."""
-    return Cells(survey, survey.extent / (32 if min(survey.lattice.shape) == 1 else 12))
 
 
 def dominant_trend(survey: Survey) -> Floats:
     """The quadratic surface through the commonest level, at each point: outlying points are weighed down."""
-    cells, values, weights = wide_cells(survey), survey.values[0], survey.weights
+    cells, values, weights = survey.wide_cells, survey.values[0], survey.weights
     for _ in range(4):
         trend = cells.at_points(surface(cells.sums(weights, values))[None])[0]
         weights = survey.weights * _cauchy_weights(np.square(values - trend), survey.counted)
@@ -91,7 +87,7 @@ def dominant_trend(survey: Survey) -> Floats:
 
 def slope_trend(survey: Survey) -> Floats:
     """The quadratic surface with the commonest slopes, about 0. A large object tilts `dominant_trend`, but not this."""
-    cells = wide_cells(survey)
+    cells = survey.wide_cells
     count, total = cells.sums(survey.weights, survey.values[0])
     means = np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
     basis = quadratics(cells.lattice.shape)[1:]

@@ -18,7 +18,7 @@ from ....core.tile_map import TileMap
 from ....core.tiles import Tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
-from .shading import dominant_trend, slope_trend
+from .shading import Cells, dominant_trend, slope_trend
 from .signal import Signal
 
 POINTS = 2**16
@@ -50,11 +50,16 @@ class Survey:
 
     @property
     def anisotropy(self) -> tuple[float, ...]:
-        return tuple(size / min(min(self.sizes), 1e9) for size in self.sizes)
+        return tuple(size / min(*self.sizes, 1e9) for size in self.sizes)
 
     @cached_property
     def counted(self) -> Booleans:
         return self.weights > 0
+
+    @cached_property
+    def wide_cells(self) -> Cells:
+        """About 32 cells across the image: enough for fields that vary on the scale of the whole."""
+        return Cells(self, self.extent / (32 if min(self.lattice.shape) == 1 else 12))
 
     @cached_property
     def trend(self) -> Floats:
