@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
-import numpy as np
-
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -21,8 +19,6 @@ def _pool(process: int) -> tuple[ThreadPoolExecutor, int]:
     """With its size. Keyed by process, because a forked child inherits the pool but not its threads."""
     import numba
 
-    # Freeing one large block teaches glibc to keep the memory of tiles, instead of faulting it in again for each.
-    np.empty(2**25 - 2**16, np.uint8)
     size = numba.config.NUMBA_NUM_THREADS - 1  # type: ignore[attr-defined]
     return ThreadPoolExecutor(max(size, 1), "evidence"), size
 

@@ -16,6 +16,9 @@ from .units import LIMIT, Units
 TILE_PIXELS = 2**18
 """Smaller tiles would fit the cache better, but lose more to their halos and to handing over the GIL."""
 
+# Freeing one large block teaches glibc to keep the memory of tiles, instead of faulting it in again for each.
+np.empty(2**25 - 2**16, np.uint8)
+
 Points = tuple[NDArray[np.intp], ...]
 """A grid of pixels, by its indices along Z, Y and X."""
 
