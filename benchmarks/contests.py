@@ -99,7 +99,7 @@ def _rows(contest):
             milliseconds(ours.seconds),
             name,
             milliseconds(theirs.seconds),
-            f"{ratio:.3g}",
+            f"{ratio:.3g}" if ratio < 100 else f"{ratio:,.0f}",
             "floor" if aim is None else f"{aim}{', missed' * (ratio < aim)}",
             f"{mebibytes(ours.peak_bytes)} / {mebibytes(theirs.peak_bytes)}",
             f"{accuracy(ours)} / {accuracy(theirs)}",

@@ -11,6 +11,7 @@ from napari_evidence.core.threads import parallel_map
 from napari_evidence.core.windows import Window
 
 from . import inputs
+from .contests import hands
 from .measure import Call, milliseconds
 
 COLUMNS = ("Job", "One thread", "Two threads", "Times faster", "Same labels")
@@ -36,9 +37,11 @@ def jobs(cases):
         "gaussian_mixture, 2048² colour": lambda: Call(
             ne.gaussian_mixture, inputs.blobs((2048, 2048), channels=3)[0], channel_axis=-1
         ),
-        "shape_em, 40 images": shapes,
+        "shape_em, 40 images of 128²": shapes,
         "detect_change, 4096²": lambda: Call(ne.detect_change, *inputs.radar_pair(4096)[:2]),
     }
+    if cases:
+        calls["shape_em, hands"] = lambda: hands(cases, published=False)[0]
     return {name: partial(_rows, prepare) for name, prepare in calls.items()}
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from .poses import Aligner, blurred, resized
 from .stack import groups
 from .views import COARSE, FINE
 
+Answer = TypeVar("Answer")
+
 TOLERANCE = 2e-3
 COARSE_ITERATIONS, FINE_ITERATIONS = 12, 3
 SEARCHES = 3
@@ -37,6 +39,7 @@ ABSENT_VOTES = 0.2
 """Where an image has no pixels it counts this much for background, lest one noisy image decide a corner alone."""
 PAINTED_VOTES = 4.0
 """A painted image counts as this many."""
+THREADED_PIXELS = 2**15
 LEARNING_IMAGES, LEARNING_VALUES = 128, 2**26
 """The shape is learned from at most this many images, and from fewer if they would fill more memory than this."""
 
@@ -54,28 +57,29 @@ class RobustShapeModel(ShapeModel):
         ]
         odds, aligner = priors.log_odds(self.prior), Aligner.to(self.prior, ALIGNING_BLUR)
 
-        def placed(member: Member) -> Member:
+        def placed(member: Member) -> None:
             member.start(rough)
             for guide in guides:
                 member.step(*guide)
-            return member
 
         def outlined(member: Member) -> Found:
-            member.refine()
             for _ in range(FINE_ITERATIONS - 1):  # the local pass is the last
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
 
-        return [
-            found
-            for group in groups(scenes)
-            for found in parallel_map(outlined, _in_turn(placed, Member.read([scenes[i] for i in group])))
-        ]
+        def together(members: list[Member]) -> list[Found]:
+            _for_each(placed, members)
+            _for_each(Member.refine, members)
+            return _for_each(outlined, members)
+
+        return [found for group in groups(scenes) for found in together(Member.read([scenes[i] for i in group]))]
 
 
-def _in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Coarse steps are mostly Python: threads would spend longer on handing over the GIL than they save."""
-    return [function(item) for item in items]
+def _for_each(function: Callable[[Member], Answer], members: Sequence[Member]) -> list[Answer]:
+    """A step on few pixels is mostly Python: threads would spend longer on handing over the GIL than they save."""
+    if all(member.view.inside.size < THREADED_PIXELS for member in members):
+        return list(map(function, members))
+    return parallel_map(function, members)
 
 
 def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: float) -> Fitting:
@@ -97,13 +101,13 @@ def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> I
     ballot = Ballot(members, priors.dome(coarse) if given is None else given)
     for member in members:
         member.start(ballot.prior)
-    yield from itertools.islice(ballot.iterate(_in_turn, 4 * tolerance, SEARCHES), COARSE_ITERATIONS)
-    parallel_map(Member.refine, members)
-    blank = parallel_map(lambda member: member.is_blank(ballot.prior), members)
+    yield from itertools.islice(ballot.iterate(4 * tolerance, SEARCHES), COARSE_ITERATIONS)
+    _for_each(Member.refine, members)
+    blank = _for_each(lambda member: member.is_blank(ballot.prior), members)
     ballot = Ballot(
         [member for member, out in zip(members, blank, strict=True) if not out], resized(ballot.prior, fine)
     )
-    yield from ballot.iterate(parallel_map, tolerance)
+    yield from ballot.iterate(tolerance)
 
 
 class Ballot:
@@ -115,12 +119,10 @@ class Ballot:
         self._total = self._start = Vote(START_VOTES * start, np.full_like(start, START_VOTES))
         self._votes = [Vote(*[np.zeros_like(start)] * 2)] * len(members)
 
-    def iterate(
-        self, for_each: Callable[..., list[Vote]], tolerance: float, searches: int = 0
-    ) -> Iterator[tuple[float, Floats]]:
+    def iterate(self, tolerance: float, searches: int = 0) -> Iterator[tuple[float, Floats]]:
         for count in itertools.count():
             step = partial(self._step, Aligner.to(self.prior, ALIGNING_BLUR, count < searches))
-            moved = self._count(for_each(step, range(len(self._members))))
+            moved = self._count(_for_each(step, self._members))
             # The frame may drift for ever, with all the poses, while nothing changes in the images.
             shown = sum(member.moved for member in self._members) / max(len(self._members), 1)
             change = min(moved, shown)
@@ -139,9 +141,9 @@ class Ballot:
         self.prior = (total.foreground / total.cover).clip(0, 1)
         return float(np.abs(self.prior - before).sum() / max(self.prior.sum(), 1))
 
-    def _step(self, aligner: Aligner, index: int) -> Vote:
-        self._members[index].step(priors.log_odds(self._without(index)), aligner)
-        return self._members[index].vote(self.prior.shape)
+    def _step(self, aligner: Aligner, member: Member) -> Vote:
+        member.step(priors.log_odds(self._without(self._members.index(member))), aligner)
+        return member.vote(self.prior.shape)
 
     def _without(self, index: int) -> Floats:
         """An image is left out of its own prior, or it would only confirm itself."""
