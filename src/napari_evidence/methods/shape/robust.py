@@ -69,7 +69,7 @@ class RobustShapeModel(ShapeModel):
 
         def together(members: list[Member]) -> list[Found]:
             _for_each(placed, members)
-            _for_each(Member.refine, members)
+            parallel_map(Member.refine, members)
             return _for_each(outlined, members)
 
         return [found for group in groups(scenes) for found in together(Member.read([scenes[i] for i in group]))]
@@ -102,7 +102,7 @@ def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> I
     for member in members:
         member.start(ballot.prior)
     yield from itertools.islice(ballot.iterate(4 * tolerance, SEARCHES), COARSE_ITERATIONS)
-    _for_each(Member.refine, members)
+    parallel_map(Member.refine, members)
     blank = _for_each(lambda member: member.is_blank(ballot.prior), members)
     ballot = Ballot(
         [member for member, out in zip(members, blank, strict=True) if not out], resized(ballot.prior, fine)
