@@ -10,8 +10,9 @@ from unittest import mock
 import numpy as np
 import psutil
 
-REPEAT_FOR = 1.0
-"""Seconds. A call is repeated until it has had this long, and its best time counts."""
+REPEAT_FOR, LONG = 1.0, 5.0
+"""Seconds. The first call shares the cores with the watch on its memory. So unless that call is long, it is repeated
+for a second, and the best time counts."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,10 @@ def _serve(call, parent):
     call.run(_shrunk)  # imports, and loads or compiles the kernels
     parent.send("ready")
     parent.recv()
-    start = time.perf_counter()
     best, labels = call.run()
     parent.send("ran once")
-    while time.perf_counter() - start < REPEAT_FOR:
+    start = time.perf_counter()
+    while best < LONG and time.perf_counter() - start < REPEAT_FOR:
         best = min(best, call.run()[0])
     parent.send((best, labels))
 

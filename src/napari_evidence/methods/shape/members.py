@@ -101,7 +101,7 @@ class Member:
         beliefs = view.fused(colour, placed)
         normalise(beliefs, view.inside)
         self.moved = float(np.abs(beliefs[1] - self._believed).sum() / max(beliefs[1].sum(), 1))
-        self._believed = beliefs[1]
+        self._believed = beliefs[1].copy()
         pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
         background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
         self.appearance = background, foreground
