@@ -68,6 +68,13 @@ def log(x: np.float32) -> np.float32:
 
 
 @kernel
+def log1p(x: np.float32) -> np.float32:
+    """The logarithm of 1 + x, for x from 0 to 1, without a division. The error is below 1e-6."""
+    tail = f32(-0.225005268) + x * (f32(0.133348438) + x * (f32(-0.054172965) + x * f32(0.010485195)))
+    return x * (f32(0.999978513) + x * (f32(-0.499423226) + x * (f32(0.327936671) + x * tail)))
+
+
+@kernel
 def highest(scores: Floats, start: int, top: Floats) -> None:
     """Fills `top` with the highest of the (K, N) scores at the pixels from `start` on."""
     for k in range(len(scores)):

@@ -22,7 +22,7 @@ from .tiles import Halo, Tile, read_tile, split
 from .units import Units
 
 PER_CLASS = ("probability", "mass", "belief", "plausibility")
-KEEP_SCORES_UP_TO = 2**24
+KEEP_SCORES_UP_TO = 2**22
 """Scores that are this few are kept from the pass that makes the labels. More are made again when a map is read."""
 
 

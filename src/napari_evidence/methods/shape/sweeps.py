@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, log, rows, summing_kernel
+from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, log1p, rows, summing_kernel
 from ...core.gaussians import Gaussians, Moments, add_moments, fill_log_density
 from ...core.scene import Scene
 from ...core.threads import parallel_map
@@ -103,7 +103,7 @@ def _expect(scores: Floats, against: Floats, towards: Floats, valid: Booleans, t
         background[n] = likelier if first > second else likelier * odds
         foreground[n] = share = likelier * odds if first > second else likelier
         total[n] += share
-        log_likelihood += count * ((first if first > second else second) + log(ONE + odds))
+        log_likelihood += count * ((first if first > second else second) + log1p(odds))
     for n in range(len(total), len(background)):  # the padding of the last stretch
         background[n] = foreground[n] = ZERO
     return log_likelihood

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ....core.compiled import Floats
-from ....core.starts import quantiles, unexplained_share
+from ....core.starts import PLATEAUS, quantiles, unexplained_share
 from ....core.windows import Window
 from .shading import Cells
 from .survey import Survey
@@ -23,8 +23,7 @@ def has_structure(survey: Survey) -> bool:
     values = survey.values[0][survey.counted]
     if len(values) < 256:  # too few to tell
         return bool(len(values) and np.ptp(values) > 1e-5)
-    two_plateaus = unexplained_share(values) < 0.1  # a ramp leaves a quarter
-    if two_plateaus or _reaches_far(survey):
+    if unexplained_share(values) < PLATEAUS or _reaches_far(survey):
         return True
     around = max(survey.extent / 24, 4 * survey.smoothing, 1.5 * min(survey.sizes))
     cells, detail = Cells(survey, around / 2), (survey.values[0] - survey.trend) * survey.weights

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....core.compiled import Floats, f32
-from ....core.starts import otsu_thresholds, quantiles
+from ....core.starts import PLATEAUS, otsu_thresholds, quantiles, unexplained_share
 from .survey import Survey, inside
 
 CLEARLY = 0.1
@@ -22,12 +22,12 @@ def first_cut(surveys: Sequence[Survey], polarity: int | None) -> tuple[int, flo
     counted = [survey.counted for survey in surveys]
     middle = f32(quantiles(inside([survey.values[0] for survey in surveys], counted), 0.5)[0])
     flat = [survey.values[0] - middle for survey in surveys]
-    shaded = [survey.values[0] - survey.trend for survey in surveys]
-    levelled = [survey.levelled - survey.level(0.5) for survey in surveys]
-    splits = [
-        (*_split(inside(heights, counted), polarity, surveys[0].noise, handicap), heights)
-        for heights, handicap in ((flat, 0), (shaded, 0), (levelled, CLEARLY))
-    ]
+    candidates = [(flat, 0.0)]
+    if unexplained_share(inside(flat, counted)) >= PLATEAUS:
+        candidates.append(([survey.values[0] - survey.trend for survey in surveys], 0.0))
+        candidates.append(([survey.levelled - survey.level(0.5) for survey in surveys], CLEARLY))
+    noise = surveys[0].noise
+    splits = [(*_split(inside(heights, counted), polarity, noise, cost), heights) for heights, cost in candidates]
     _, polarity, cut, heights = min(splits, key=lambda split: split[0])
     return polarity, cut, [f32(polarity) * height for height in heights]
 

@@ -9,7 +9,7 @@ from ....core.compiled import Booleans, Doubles, Floats, rows
 from ....core.noise import are_counts, noise_covariance, whole_noise
 from ....core.sampling import in_memory, mosaic, spread, usable
 from ....core.scene import Scene
-from ....core.starts import quantiles, unexplained_share
+from ....core.starts import PLATEAUS, quantiles, unexplained_share
 from ....core.tiles import Tile, read_tile
 from ....core.units import Units
 from ....core.windows import Window, halo_of
@@ -56,7 +56,7 @@ def measure_signal(scenes: Sequence[Scene], units: Units, classes: int) -> Signa
     within = 1.0 if counts else unexplained_share(raw)
     widest = float(raw.std() * np.sqrt(within / 0.3))
     noise = min(first.noise, widest)
-    span, least_span = _span(smooth[0]), (1 if within < 0.1 else 0.1) * _span(raw)
+    span, least_span = _span(smooth[0]), (1 if within < PLATEAUS else 0.1) * _span(raw)
 
     # Strong shading widens the histogram, but does not help to tell the classes apart.
     trend = np.concatenate([surface(np.array([good, plane]))[good] for plane, good in zip(planes, sound, strict=True)])

@@ -120,8 +120,9 @@ def prior_weights(prior: Floats, valid: Floats) -> Floats:
 
 def inside(fields: Sequence[Floats], chosen: Sequence[Booleans]) -> Floats:
     """The chosen points of several surveys' fields, pooled."""
+    pairs = zip(fields, chosen, strict=True)
     return np.concatenate(
-        [f.reshape(-1).compress(points.reshape(-1)) for f, points in zip(fields, chosen, strict=True)]
+        [field.ravel() if points.all() else field.compress(points.ravel()) for field, points in pairs]
     )
 
 

@@ -78,12 +78,14 @@ class TwoClasses:
             nearest = np.minimum(np.abs(above), np.abs(above - f32(self.contrast)))
             return float(np.vdot(np.minimum(nearest, f32(self.contrast / 2)), survey.weights))
 
-        flat, shaded = survey.values[0] * sign - f32(self.ground), (survey.values[0] - survey.trend) * sign
-        if survey.extent < LARGE * model.size:
-            low = survey.level(0.2 if self.polarity > 0 else 0.8)
-            shaded = min(shaded, (survey.levelled - low) * sign, key=misfit)
-        # The trend is only believed if the flat levels fit worse than it does, and worse than they did in the fit.
-        drifted = misfit(flat) > max(misfit(shaded) / 0.9, self.spread * float(survey.weights.sum()))
+        flat = shaded = survey.values[0] * sign - f32(self.ground)
+        # A trend is only believed if the flat levels fit worse than they did in the fit, and worse than it does.
+        if drifted := misfit(flat) > self.spread * float(survey.weights.sum()):
+            shaded = (survey.values[0] - survey.trend) * sign
+            if survey.extent < LARGE * model.size:
+                low = survey.level(0.2 if self.polarity > 0 else 0.8)
+                shaded = min(shaded, (survey.levelled - low) * sign, key=misfit)
+            drifted = misfit(flat) > misfit(shaded) / 0.9
         # A crop may show too little background to measure it, and a trend would swallow the object that fills it.
         if survey.extent < CROP * model.size and not (drifted and np.mean(shaded > self.contrast / 2) > 0.1):
             lattice, share = (
