@@ -68,6 +68,7 @@ def generated():
     light = discs * np.where((y // 44 + x // 46) % 3, 1500.0, 300.0)
     horse, truth = noisy_image(0)
     hot = np.where(rng.random(horse.shape) < 0.02, rng.uniform(300, 3000, horse.shape), horse)
+    fine = ndimage.gaussian_filter(np.random.default_rng(8).normal(size=discs.shape), 4) > 0.01
     shared = ndimage.gaussian_filter(rng.normal(0, 140, discs.shape), 1)
 
     return {
@@ -79,6 +80,7 @@ def generated():
         "large and shaded": [case(rng.normal(100 * (x > 170) + 0.6 * y, 20), x > 170)],
         "shared noise": [case(100 * discs + shared, discs)],
         "few photons": [case(rng.poisson(0.05 + 0.45 * discs), discs)],
+        "speckle": [case(rng.exponential(50 + 150 * fine), fine)],
         "three noisy classes": [dict(zip(("image", "truth"), blobs((300, 320), "float32", 3, noise=1), strict=True))],
     }
 
