@@ -155,7 +155,8 @@ def _scene(
     axes = _spatial_axes(shape)
     grid = (1, 1, 1, *(shape[axis] for axis in axes))[-3:]
     spacing = spacing and (1.0, 1.0, 1.0, *(spacing[axis] for axis in axes))[-3:]
-    if (missing := inputs.missing(image)) is not None:
+    image, missing = inputs.without_mask(image)
+    if missing is not None:
         present = ~missing.any(axis=0)
         mask = present if mask is None else mask & present
 
@@ -165,5 +166,5 @@ def _scene(
         array = array if is_lazy(image) and is_lazy(array) else np.ascontiguousarray(array)
         return array.reshape(array.shape[: array.ndim - len(shape)] + grid)
 
-    pixels = inputs.unmasked(image).reshape(len(image), *grid)
+    pixels = image.reshape(len(image), *grid)
     return Scene(pixels, shape, laid_out(mask), laid_out(seeds), laid_out(prior), spacing)

@@ -71,22 +71,16 @@ def owned_pixels(*images: Array) -> Array:
     return out
 
 
-def unmasked(image: Array) -> Array:
-    """The values of a masked array, in memory or lazy."""
-    return image if missing(image) is None else (_lazy_masked() if is_lazy(image) else np.ma).getdata(image)
-
-
-def missing(image: Array) -> Array | None:
-    """The masked-out values of a masked array, in memory or lazy."""
+def without_mask(image: Array) -> tuple[Array, Array | None]:
+    """The values and, for a masked array in memory or lazy, which of them are masked out."""
     if not isinstance(getattr(image, "_meta", image), np.ma.MaskedArray):
-        return None
-    return (_lazy_masked() if is_lazy(image) else np.ma).getmaskarray(image)
+        return image, None
+    masked: Any = np.ma
+    if is_lazy(image):
+        import dask.array
 
-
-def _lazy_masked() -> Any:
-    import dask.array
-
-    return dask.array.ma
+        masked = dask.array.ma
+    return masked.getdata(image), masked.getmaskarray(image)
 
 
 def owned_mask(mask: Array) -> Array:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .compiled import BLOCK, ZERO, Doubles, Floats, exp, highest, kernel, log, rows
-from .gaussians import Gaussians, Moments, normalise
+from .gaussians import Gaussians, normalise
+from .moments import Moments
 from .starts import principal_axis
 
 

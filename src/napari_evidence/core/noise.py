@@ -21,7 +21,7 @@ def noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:
             step, flat, good = good.strides[axis], tile.values.reshape(channels, -1), good.ravel()
             if tile.scene.grid[axis] > 2:
                 kept = np.flatnonzero(good[2 * step :] & good[step:-step] & good[: -2 * step])
-                parts.append(_second_differences(flat, step).take(kept, axis=1))
+                parts.append((flat[:, 2 * step :] - 2 * flat[:, step:-step] + flat[:, : -2 * step]).take(kept, axis=1))
         if sum(part.shape[1] for part in parts) >= 20:
             differences = np.concatenate(parts, axis=1)
             sizes = np.square(differences).sum(axis=0)
@@ -74,7 +74,3 @@ def are_counts(values: Floats) -> bool:
         if len(levels) < 3 or len(levels) > 25 or np.ptp(np.diff(levels[:4])) > 0.01 * (levels[1] - levels[0]):
             return False
     return True
-
-
-def _second_differences(flat: Floats, step: int) -> Floats:
-    return flat[..., 2 * step :] - 2 * flat[..., step:-step] + flat[..., : -2 * step]

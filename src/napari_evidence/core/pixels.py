@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiled import Doubles, Floats, kernel, rows
-from .gaussians import VARIANCE_FLOOR, Gaussians, Moments
+from .gaussians import VARIANCE_FLOOR, Gaussians
+from .moments import Moments
 from .sampling import in_memory, spread
 from .scene import Region, Scene
 from .starts import painted_values, principal_axis, threshold_classes, training_moments

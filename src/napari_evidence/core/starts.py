@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiled import Doubles, Floats, kernel
-from .gaussians import Moments, memberships
+from .moments import Moments, memberships
 from .sampling import in_memory
 from .scene import Scene
 from .units import Units

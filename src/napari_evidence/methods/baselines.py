@@ -11,9 +11,10 @@ import numpy as np
 from ..core import pixels
 from ..core.batches import Batch
 from ..core.compiled import Doubles
-from ..core.gaussians import VARIANCE_FLOOR, Gaussians, Moments, memberships, normalise
+from ..core.gaussians import VARIANCE_FLOOR, Gaussians, normalise
 from ..core.maps import LocalPass, Posteriors
 from ..core.model import Fitting, ImageModel, Progress, guess_background
+from ..core.moments import Moments, memberships
 from ..core.nearest import sum_by_winner
 from ..core.sampling import in_memory, measure_units
 from ..core.scene import Scene, painted_ids

@@ -11,9 +11,10 @@ import numpy as np
 
 from ...core.compiled import Doubles, Floats
 from ...core.fusion import Fusion, support
-from ...core.gaussians import Gaussians, Moments, normalise
+from ...core.gaussians import Gaussians, normalise
 from ...core.maps import Evidence, LocalPass
 from ...core.model import Fitting, ImageModel, PerImageModel, Progress, combined
+from ...core.moments import Moments
 from ...core.painted import keep_painted
 from ...core.result import Result
 from ...core.sampling import NothingToSegmentError

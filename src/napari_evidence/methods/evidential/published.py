@@ -12,9 +12,10 @@ import numpy as np
 from ...core import pixels
 from ...core.compiled import Doubles, Floats, kernel, log, rows
 from ...core.fusion import RULES, masses, weight_of
-from ...core.gaussians import Gaussians, Moments, normalise
+from ...core.gaussians import Gaussians, normalise
 from ...core.maps import Evidence, LocalPass
 from ...core.model import Fitting, Progress, guess_background
+from ...core.moments import Moments
 from ...core.sampling import in_memory, measure_units
 from ...core.scene import Scene, painted_ids
 from ...core.threads import parallel_map

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.compiled import Floats
-from ...core.gaussians import Moments
+from ...core.moments import Moments
 
 
 def overlap(foreground: Floats, prior: Floats) -> float:

@@ -20,7 +20,7 @@ from .matching import overlap, shows_object
 from .model import Found
 from .poses import Aligner, box_of
 from .stack import CLASS_IDS, FOREGROUND, picked, present, units_of
-from .views import COARSE, FINE, Appearance, PlacedShape, Stage, View, fused_tile, halo_of
+from .views import COARSE, FINE, Appearance, PlacedShape, Stage, View, around, fused_tile, halo_of
 
 NEAR = 9
 """A region is another object if no window this many coarse pixels wide holds both it and the shape."""
@@ -107,7 +107,7 @@ class Member:
         self.appearance = background, foreground
         self._shown = beliefs[1] + np.float32(self._whiteness) * view.overruled(colour, beliefs)
         if self._stage is COARSE:
-            near = view.around(placed > 0, NEAR)
+            near = around(placed > 0, NEAR)
             self._strays = view.strays(self._shown > 1 / 3, near)  # `overruled` shrinks what it shows
         self._shown[self._strays] = 0
         self.pose = aligner.improved(self.pose, *self.vote(odds.shape))

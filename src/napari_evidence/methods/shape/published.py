@@ -14,8 +14,9 @@ import numpy as np
 
 from ...core.batches import Batch
 from ...core.compiled import Floats
-from ...core.gaussians import Gaussians, Moments, memberships
+from ...core.gaussians import Gaussians
 from ...core.maps import LocalPass, Posteriors
+from ...core.moments import Moments, memberships
 from ...core.pixels import trained
 from ...core.sampling import NothingToSegmentError
 from ...core.scene import Scene

@@ -9,7 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, log1p, rows, summing_kernel
-from ...core.gaussians import Gaussians, Moments, add_moments, fill_log_density
+from ...core.gaussians import Gaussians, fill_log_density
+from ...core.moments import Moments, add_moments
 from ...core.scene import Scene
 from ...core.threads import parallel_map
 from ...core.tiles import read_tile

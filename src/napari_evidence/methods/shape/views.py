@@ -133,11 +133,7 @@ class View:
         if anchored[1:].all() or not anchored[1:].any():
             return np.zeros_like(foreground)
         kept = anchored[regions] & foreground
-        return self.around(foreground & ~kept, 3) & ~kept
-
-    def around(self, marks: Booleans, width: int) -> Booleans:
-        """The pixels whose box of this width holds a mark."""
-        return Window.box(width, marks.shape).smooth(marks) > 0
+        return around(foreground & ~kept, 3) & ~kept
 
     def unshaped(self, colour: Floats) -> Floats:
         """The beliefs that colour and firm neighbours give without the shape."""
@@ -189,6 +185,11 @@ def _leaning_beyond(colour: Floats, beliefs: Floats, inside: Floats, out: Floats
     scale = ONE / max(high / figures - low, f32(1e-3))
     for n in range(len(out)):
         out[n] = (out[n] - low) * scale * inside[n] - figure[n]
+
+
+def around(marks: Booleans, width: int) -> Booleans:
+    """The pixels whose box of this width holds a mark."""
+    return Window.box(width, marks.shape).smooth(marks) > 0
 
 
 def _energy(plane: Floats) -> float:

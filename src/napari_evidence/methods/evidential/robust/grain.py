@@ -51,9 +51,10 @@ def shared_noise(scenes: Sequence[Scene], units: Units, signal: Signal) -> float
     if _exceeds(max(clarity), clarity[0]):
         return level(int(np.argmax(clarity)))
     # Objects may be too rare to be in the sample. Noise alone is Gaussian, and levels off.
-    if len(smooth) == len(WIDTHS) and clarity[0] < 2 * CHANCE and level(2) < level(3) < 1.5 * level(2):
-        return level(3)
-    return 0.0
+    if len(smooth) < len(WIDTHS) or clarity[0] >= 2 * CHANCE:
+        return 0.0
+    finer, widest = level(2), level(3)
+    return widest if finer < widest < 1.5 * finer else 0.0
 
 
 def clearer(values: Floats, others: Floats) -> bool:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.compiled import Doubles, Floats
-from ....core.gaussians import Gaussians, Moments, memberships, winners
+from ....core.gaussians import Gaussians, winners
 from ....core.mixtures import Mixture
+from ....core.moments import Moments, memberships
 from ....core.starts import BINS, otsu_thresholds
 from .appearance import Arrange, Context, Estimate, Estimates
 from .shading import quadratics

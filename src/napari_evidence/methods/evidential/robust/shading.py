@@ -122,11 +122,11 @@ def quadratics(shape: Triple) -> Doubles:
 
 @kernel
 def _gather(weights: Floats, values: Floats, deep: NDArray, down: NDArray, along: NDArray, out: Floats) -> None:
-    rows = np.zeros((2, out.shape[1], out.shape[2], len(along)), np.float32)
+    lines = np.zeros((2, out.shape[1], out.shape[2], len(along)), np.float32)
     for z in range(len(deep)):
         for y in range(len(down)):
             weight, value = weights[z, y], values[z, y]
-            count, total = rows[0, deep[z], down[y]], rows[1, deep[z], down[y]]
+            count, total = lines[0, deep[z], down[y]], lines[1, deep[z], down[y]]
             for x in range(len(along)):
                 count[x] += weight[x]
                 total[x] += weight[x] * value[x]
@@ -134,4 +134,4 @@ def _gather(weights: Floats, values: Floats, deep: NDArray, down: NDArray, along
         for z in range(out.shape[1]):
             for y in range(out.shape[2]):
                 for x in range(len(along)):
-                    out[p, z, y, along[x]] += rows[p, z, y, x]
+                    out[p, z, y, along[x]] += lines[p, z, y, x]

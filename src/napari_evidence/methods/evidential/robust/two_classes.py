@@ -73,40 +73,40 @@ class TwoClasses:
 
     def context(self, survey: Survey, zoom: float) -> Context:
         model, sign = replace(self, size=self.size * zoom), f32(self.polarity)
+        flat = survey.values[0] * sign - f32(self.ground)
+        shaded = model._above_trend(survey, flat)
+        # A crop may show too little background to measure it, and a trend would swallow the object that fills it.
+        if survey.extent < CROP * model.size and (shaded is None or np.mean(shaded > self.contrast / 2) <= 0.1):
+            lattice = Lattice.with_steps((1, 1, 1), (1, 1, 1))
+            objects = (flat > self.border * self.contrast) & survey.counted
+            ground, border = sign * np.array([self.ground, self.border * self.contrast], f32).reshape(2, 1, 1, 1, 1)
+        else:
+            field = _Field(survey, self.polarity, flat if shaded is None else shaded, self.first_cut)
+            field.update_means(model)
+            for _ in range(CONTEXT_ITERATIONS):
+                field.classify(model)
+                field.update_means(model)
+            lattice, objects = field.cells.lattice, field.objects
+            ground, border = field.means[:2, None] * sign
+        share = np.count_nonzero(objects) / max(float(survey.weights.sum()), 1)
+        shares = np.array([1 - share, share] if self.objects else [share, 1 - share])
+        return Context(lattice, ground + border, None, ground, shares)
+
+    def _above_trend(self, survey: Survey, flat: Floats) -> Floats | None:
+        """Heights above the shading, if the `flat` ones fit worse than they did in the fit, and worse than these."""
+        sign = f32(self.polarity)
 
         def misfit(above: Floats) -> float:
             nearest = np.minimum(np.abs(above), np.abs(above - f32(self.contrast)))
             return float(np.vdot(np.minimum(nearest, f32(self.contrast / 2)), survey.weights))
 
-        flat = shaded = survey.values[0] * sign - f32(self.ground)
-        # A trend is only believed if the flat levels fit worse than they did in the fit, and worse than it does.
-        if drifted := misfit(flat) > self.spread * float(survey.weights.sum()):
-            shaded = (survey.values[0] - survey.trend) * sign
-            if survey.extent < LARGE * model.size:
-                low = survey.level(0.2 if self.polarity > 0 else 0.8)
-                shaded = min(shaded, (survey.levelled - low) * sign, key=misfit)
-            drifted = misfit(flat) > misfit(shaded) / 0.9
-        # A crop may show too little background to measure it, and a trend would swallow the object that fills it.
-        if survey.extent < CROP * model.size and not (drifted and np.mean(shaded > self.contrast / 2) > 0.1):
-            lattice, share = (
-                Lattice.with_steps((1, 1, 1), (1, 1, 1)),
-                _share(flat > self.border * self.contrast, survey),
-            )
-            ground, border = sign * np.array([self.ground, self.border * self.contrast], f32).reshape(2, 1, 1, 1, 1)
-        else:
-            field = _Field(survey, self.polarity, shaded if drifted else flat, self.first_cut)
-            field.update_means(model)
-            for _ in range(CONTEXT_ITERATIONS):
-                field.classify(model)
-                field.update_means(model)
-            lattice, share = field.cells.lattice, _share(field.objects, survey)
-            ground, border = field.means[:2, None] * sign
-        shares = np.array([1 - share, share] if self.objects else [share, 1 - share])
-        return Context(lattice, ground + border, None, ground, shares)
-
-
-def _share(points: Booleans, survey: Survey) -> float:
-    return np.count_nonzero(points & survey.counted) / max(float(survey.weights.sum()), 1)
+        if (unshaded := misfit(flat)) <= self.spread * float(survey.weights.sum()):
+            return None
+        candidates = [(survey.values[0] - survey.trend) * sign]
+        if survey.extent < LARGE * self.size:
+            candidates.append((survey.levelled - survey.level(0.2 if self.polarity > 0 else 0.8)) * sign)
+        misfits = list(map(misfit, candidates))
+        return candidates[int(np.argmin(misfits))] if unshaded > min(misfits) / 0.9 else None
 
 
 class _Field:
