@@ -1,14 +1,14 @@
 """A stored model keeps giving the same labels."""
 
 import pytest
-from make_golden import FOLDER, examples, load_case
+from make_golden import FOLDER, load_case
 from scenes import agreement
 
 from napari_evidence import load_model
 from napari_evidence.methods.loading import MODELS
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize("name", sorted(path.name.split(".")[0] for path in FOLDER.glob("*.model.npz")))
 def test_a_stored_model_gives_its_stored_labels(name):
     images, options, labels = load_case(FOLDER / f"{name}.case.npz")
     # Another processor may round a near tie the other way.
