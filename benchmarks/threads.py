@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 import napari_evidence as ne
-from napari_evidence.core.fusion import Fusion
 from napari_evidence.core.simulation import shape_stack
-from napari_evidence.core.threads import parallel_map
-from napari_evidence.core.windows import Window
+from napari_evidence.core.stats.fusion import Fusion
+from napari_evidence.core.stats.windows import Window
+from napari_evidence.core.tiling.threads import parallel_map
 
 from . import inputs
 from .contests import hands

@@ -17,7 +17,7 @@ import napari_evidence as ne
 from napari_evidence.batch.formats import tiff
 from napari_evidence.batch.picture import Picture
 from napari_evidence.batch.pyramid import read_pyramid, write_pyramid
-from napari_evidence.core import tile_map
+from napari_evidence.core.tiling import tile_map
 
 
 def test_a_pyramid_has_halved_levels_in_the_standard_order():

@@ -12,7 +12,7 @@ from make_golden import examples
 from scenes import METHODS, assert_sound, dots, every_method, regions, render
 
 from napari_evidence import kmeans, load_model
-from napari_evidence.core import storage
+from napari_evidence.core.model import storage
 
 TRUTH = regions((24, 30), width=4)
 IMAGE = render(TRUTH, noise=15)

@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage import measure, metrics
 
 from napari_evidence import objects
-from napari_evidence.core.objects import splitting
+from napari_evidence.measure.objects import splitting
 
 
 def balls(shape, centres, radius, spacing=1):

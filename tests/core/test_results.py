@@ -170,7 +170,7 @@ def test_the_callers_blas_threads_are_left_as_they_were():
 
 def test_a_summary_taken_while_labelling_is_the_same(monkeypatch):
     import napari_evidence as ne
-    from napari_evidence.core import maps, summary
+    from napari_evidence.core.model import maps, summary
 
     image, mask = np.random.default_rng(0).normal(5 * np.tri(600)), np.tri(600, k=300, dtype=bool)
     afterwards = ne.evidential_em(image, mask=mask).summary()

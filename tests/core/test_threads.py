@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from napari_evidence.core.threads import parallel_map
+from napari_evidence.core.tiling.threads import parallel_map
 
 
 def test_answers_keep_their_order_and_nested_calls_stay_on_their_thread():

@@ -8,7 +8,7 @@ from shape.stacks import coloured, right, star
 from skimage.transform import resize
 
 from napari_evidence import load_model, shape_em
-from napari_evidence.core import threads
+from napari_evidence.core.tiling import threads
 from napari_evidence.methods.shape import robust, stack
 
 MASKS = [star((48, 56))] * 6

@@ -5,8 +5,8 @@ import pytest
 from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
-from napari_evidence.core.batches import read_batch
-from napari_evidence.core.sampling import measure_units
+from napari_evidence.core.input.batches import read_batch
+from napari_evidence.core.tiling.sampling import measure_units
 from napari_evidence.methods.evidential.strokes.nearness import Terrain
 
 

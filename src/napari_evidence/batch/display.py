@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from ..core.steps import Steps, drain
+from ..core.model.steps import Steps, drain
 
 
 class Display:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from ..core.result import Result
-from ..core.steps import Steps, drain
+from ..core.model.result import Result
+from ..core.model.steps import Steps, drain
 from .flags import in_flags
 from .loading import load
 from .outputs import Found, output_names, write_outputs
@@ -60,7 +60,7 @@ def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable
         loaded = load(item, plan)
         if loaded.picture.is_lazy and not large:
             return Outcome(item, "large")
-        from ..core.summary import measuring_on_the_way  # Only now, as it waits for numba to load.
+        from ..core.model.summary import measuring_on_the_way  # Only now, as it waits for numba to load.
 
         arguments = loaded.arguments()
         with measuring_on_the_way():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.scores import score
+from ..measure.scores import score
 from .loading import Loaded, naming
 from .picture import Picture
 from .plan import Plan
@@ -39,7 +39,7 @@ def numbered_objects(
     picture: Picture, foreground: Any, uncertainty: Any, options: dict[str, Any]
 ) -> tuple[Any, dict[str, list]]:
     """Number the objects in each of the separate images, from 1 in each."""
-    from ..core.objects import objects
+    from ..measure.objects import objects
 
     axis = picture.label_axes.find("t")
     masks, doubts = (np.asarray(array) for array in (foreground, uncertainty))

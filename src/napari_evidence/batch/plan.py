@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..core.steps import Method
+from ..core.model.steps import Method
 from ..methods import api
 
 METHODS: dict[str, Method[...]] = {

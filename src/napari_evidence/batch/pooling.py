@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..core.result import Result
-from ..core.steps import Steps
+from ..core.model.result import Result
+from ..core.model.steps import Steps
 from .atomic import scratch_beside
 from .jobs import UNSETTLED, Outcome, failure
 from .loading import Loaded, load, pooled_arguments, separate_images

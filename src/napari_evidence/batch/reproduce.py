@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..core import simulation
-from ..core.scores import score
+from ..measure.scores import score
 from ..methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
 from .atomic import whole_or_nothing
 from .display import Display

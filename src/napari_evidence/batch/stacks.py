@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.result import Result
+from ..core.model.result import Result
 from .jobs import Outcome, failure, is_done, key_of, planned_model, whole_result
 from .loading import Loaded, load, naming, pooled_arguments, separate_images
 from .outputs import Found, write_outputs

@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..core import options
-from ..core.steps import Method, Steps
+from ..core.input import options
+from ..core.model.steps import Method, Steps
 
 
 @Method
@@ -51,7 +51,7 @@ def evidential_em(
     batch_axis
         An axis of separate images, which are never fused.
     """
-    from ..core.batches import read_batch
+    from ..core.input.batches import read_batch
     from .evidential import segment
 
     batch = read_batch(
@@ -137,7 +137,7 @@ def kmeans(
 
     Seeds only start the clusters, and `spacing` only scales the summary. The arguments are those of `evidential_em`.
     """
-    from ..core.batches import read_batch
+    from ..core.input.batches import read_batch
     from .baselines import KMeansModel, segment
 
     return segment(
@@ -172,7 +172,7 @@ def gaussian_mixture(
 
     Seeds only start the classes, and `spacing` only scales the summary. The arguments are those of `evidential_em`.
     """
-    from ..core.batches import read_batch
+    from ..core.input.batches import read_batch
     from .baselines import MixtureModel, segment
 
     return segment(

@@ -8,21 +8,21 @@ from functools import partial
 
 import numpy as np
 
-from ..core import pixels
-from ..core.batches import Batch
 from ..core.compiled import Doubles
-from ..core.gaussians import VARIANCE_FLOOR, Gaussians, normalise
-from ..core.maps import LocalPass, Posteriors
-from ..core.model import Fitting, ImageModel, Progress, guess_background
-from ..core.moments import Moments, memberships
-from ..core.nearest import sum_by_winner
-from ..core.sampling import in_memory, measure_units
-from ..core.scene import Scene, painted_ids
-from ..core.seeds import border_and_centre_at
-from ..core.steps import Steps
-from ..core.threads import parallel_map
-from ..core.tiles import Halo, read_tile, split, whole
-from ..core.units import Units
+from ..core.input.batches import Batch
+from ..core.input.scene import Scene, painted_ids
+from ..core.input.seeds import border_and_centre_at
+from ..core.input.units import Units
+from ..core.model.maps import LocalPass, Posteriors
+from ..core.model.model import Fitting, ImageModel, Progress, guess_background
+from ..core.model.steps import Steps
+from ..core.stats import pixels
+from ..core.stats.gaussians import VARIANCE_FLOOR, Gaussians, normalise
+from ..core.stats.moments import Moments, memberships
+from ..core.stats.nearest import sum_by_winner
+from ..core.tiling.sampling import in_memory, measure_units
+from ..core.tiling.threads import parallel_map
+from ..core.tiling.tiles import Halo, read_tile, split, whole
 from .running import class_ids_of, run
 
 

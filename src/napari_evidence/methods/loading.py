@@ -2,8 +2,8 @@
 
 import os
 
-from ..core.model import Model, PerImageModel
-from ..core.storage import read_model
+from ..core.model.model import Model, PerImageModel
+from ..core.model.storage import read_model
 from .baselines import KMeansModel, MixtureModel
 from .change.model import ChangeModel, PerPairModel
 from .evidential.published import PublishedModel

@@ -4,13 +4,13 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ..core.batches import Batch
-from ..core.model import Fitting, ImageModel, combined
-from ..core.padding import without_padding
-from ..core.result import Result
-from ..core.sampling import NothingToSegmentError
-from ..core.scene import Scene, painted_ids
-from ..core.steps import Iteration, Step, Steps
+from ..core.input.batches import Batch
+from ..core.input.scene import Scene, painted_ids
+from ..core.model.model import Fitting, ImageModel, combined
+from ..core.model.result import Result
+from ..core.model.steps import Iteration, Step, Steps
+from ..core.stats.padding import without_padding
+from ..core.tiling.sampling import NothingToSegmentError
 
 Fit = Callable[[Sequence[Scene], tuple[int, ...]], Fitting]
 """Fits one model to some scenes, given the class ids."""

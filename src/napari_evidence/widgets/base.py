@@ -11,7 +11,7 @@ from napari.layers import Layer
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ..core.steps import Method
+from ..core.model.steps import Method
 from ..methods.api import evidential_em
 from .compiling import add_compile_notice
 from .fields import button

@@ -9,7 +9,7 @@ from napari.layers import Layer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QSizePolicy
 
-from ..core.options import Option
+from ..core.input.options import Option
 
 _STARTING_VALUES = {"alpha": 0.5, "tolerance": 1e-4}
 """What an automatic option shows when Auto is first unticked."""

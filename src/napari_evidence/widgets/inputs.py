@@ -8,7 +8,7 @@ import numpy as np
 from magicgui.widgets import SpinBox
 from napari.layers import Image, Labels, Layer
 
-from ..core.scores import TRUTH_KINDS
+from ..measure.scores import TRUTH_KINDS
 from .fields import Automatic, Choice, LayerChoice, Several
 from .form import Form, Section
 from .layers.axes import Axes, readings

@@ -4,7 +4,7 @@ from typing import Any
 
 from napari.layers import Layer
 
-from ..core.steps import Method
+from ..core.model.steps import Method
 from .layers.snapshot import Snapshot
 from .running.request import Request, read
 from .running.segmenting import Outcome

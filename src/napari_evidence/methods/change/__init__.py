@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from ...core.steps import Steps
+from ...core.model.steps import Steps
 from ..running import run
 from .dates import CLASS_IDS, read_pair
 from .model import ChangeModel, fit, of_pairs

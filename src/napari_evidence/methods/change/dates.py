@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.batches import Batch, check_batch
-from ...core.inputs import owned_pixels
-from ...core.sampling import NothingToSegmentError, sample_parts, some_values, usable
-from ...core.scene import Scene, loaded, painted_ids
+from ...core.input.arrays import owned_pixels
+from ...core.input.batches import Batch, check_batch
+from ...core.input.scene import Scene, loaded, painted_ids
+from ...core.tiling.sampling import NothingToSegmentError, sample_parts, some_values, usable
 
 UNCHANGED, CHANGED = CLASS_IDS = (1, 2)
 SAMPLE_PIXELS = 2**19

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.compiled import Floats
-from ...core.sampling import some_values, spread, usable
-from ...core.scene import Scene
-from ...core.threads import parallel_map
-from ...core.tiles import Tile, read_tile
-from ...core.windows import Window, halo_of
+from ...core.input.scene import Scene
+from ...core.stats.windows import Window, halo_of
+from ...core.tiling.sampling import some_values, spread, usable
+from ...core.tiling.threads import parallel_map
+from ...core.tiling.tiles import Tile, read_tile
 from .dates import CLASS_IDS, is_zero, padded_dates, sample_of
 from .sensors import SENSORS, Alteration, LogRatio
 

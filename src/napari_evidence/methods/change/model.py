@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from ...core.compiled import Doubles, Floats
-from ...core.fusion import Fusion, support
-from ...core.gaussians import Gaussians, normalise
-from ...core.maps import Evidence, LocalPass
-from ...core.model import Fitting, ImageModel, PerImageModel, Progress, combined
-from ...core.moments import Moments
-from ...core.painted import keep_painted
-from ...core.result import Result
-from ...core.sampling import NothingToSegmentError
-from ...core.scene import Scene
-from ...core.tile_map import TileMap
-from ...core.tiles import Tile
-from ...core.windows import Window, halo_of
+from ...core.input.scene import Scene
+from ...core.model.maps import Evidence, LocalPass
+from ...core.model.model import Fitting, ImageModel, PerImageModel, Progress, combined
+from ...core.model.painted import keep_painted
+from ...core.model.result import Result
+from ...core.stats.fusion import Fusion, support
+from ...core.stats.gaussians import Gaussians, normalise
+from ...core.stats.moments import Moments
+from ...core.stats.windows import Window, halo_of
+from ...core.tiling.sampling import NothingToSegmentError
+from ...core.tiling.tile_map import TileMap
+from ...core.tiling.tiles import Tile
 from .dates import CLASS_IDS, UNCHANGED, read_pair
 from .evidence import Comparison
 from .sensors import SENSORS

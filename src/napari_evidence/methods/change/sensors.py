@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from ...core.compiled import ONE, ZERO, Doubles, Floats, f32, kernel, log, rows
-from ...core.starts import principal_axis
-from ...core.tiles import Tile
-from ...core.units import Units
-from ...core.windows import Window
+from ...core.input.units import Units
+from ...core.stats.starts import principal_axis
+from ...core.stats.windows import Window
+from ...core.tiling.tiles import Tile
 
 DARK = 0.08
 """Added to both amplitudes, as a share of the mean, so that the ratio of two near-zeros says nothing."""

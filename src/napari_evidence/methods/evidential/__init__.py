@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ...core.batches import Batch, check_class_prior
-from ...core.scene import painted_ids
-from ...core.steps import Steps
+from ...core.input.batches import Batch, check_class_prior
+from ...core.input.scene import painted_ids
+from ...core.model.steps import Steps
 from ..running import Fit, class_ids_of, run
 from . import published
 from .robust.fit import fit as fit_unseeded

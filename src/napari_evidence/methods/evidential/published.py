@@ -9,18 +9,18 @@ from functools import partial
 
 import numpy as np
 
-from ...core import pixels
 from ...core.compiled import Doubles, Floats, kernel, log, rows
-from ...core.fusion import RULES, masses, weight_of
-from ...core.gaussians import Gaussians, normalise
-from ...core.maps import Evidence, LocalPass
-from ...core.model import Fitting, Progress, guess_background
-from ...core.moments import Moments
-from ...core.sampling import in_memory, measure_units
-from ...core.scene import Scene, painted_ids
-from ...core.threads import parallel_map
-from ...core.tiles import Tile, read_tile, split, whole
-from ...core.windows import Window, halo_of
+from ...core.input.scene import Scene, painted_ids
+from ...core.model.maps import Evidence, LocalPass
+from ...core.model.model import Fitting, Progress, guess_background
+from ...core.stats import pixels
+from ...core.stats.fusion import RULES, masses, weight_of
+from ...core.stats.gaussians import Gaussians, normalise
+from ...core.stats.moments import Moments
+from ...core.stats.windows import Window, halo_of
+from ...core.tiling.sampling import in_memory, measure_units
+from ...core.tiling.threads import parallel_map
+from ...core.tiling.tiles import Tile, read_tile, split, whole
 from ..baselines import GaussianModel
 
 DEFAULT_ALPHA = 0.5

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.steps import Steps
+from ...core.model.steps import Steps
 from . import published, robust
 from .model import run
 from .stack import read_prior, read_stack

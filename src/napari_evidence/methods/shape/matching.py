@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.compiled import Floats
-from ...core.moments import Moments
+from ...core.stats.moments import Moments
 
 
 def overlap(foreground: Floats, prior: Floats) -> float:

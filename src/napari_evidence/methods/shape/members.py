@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.compiled import Booleans, Doubles, Floats
-from ...core.gaussians import normalise
-from ...core.lattice import Lattice
-from ...core.maps import Evidence, LocalPass
-from ...core.mixtures import Mixture
-from ...core.scene import Scene, Triple
-from ...core.threads import parallel_map
-from ...core.tiles import read_tile
+from ...core.input.scene import Scene, Triple
+from ...core.model.maps import Evidence, LocalPass
+from ...core.stats.gaussians import normalise
+from ...core.stats.mixtures import Mixture
+from ...core.tiling.lattice import Lattice
+from ...core.tiling.threads import parallel_map
+from ...core.tiling.tiles import read_tile
 from .matching import overlap, shows_object
 from .model import Found
 from .poses import Aligner, box_of

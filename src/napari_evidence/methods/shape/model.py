@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.batches import Batch
-from ...core.blas import one_blas_thread
 from ...core.compiled import Doubles, Floats
-from ...core.maps import LocalPass, Segmented
-from ...core.model import Model
-from ...core.result import Result
-from ...core.scene import Scene
-from ...core.steps import Iteration, Step, Steps
-from ...core.threads import parallel_map
+from ...core.input.batches import Batch
+from ...core.input.scene import Scene
+from ...core.model.maps import LocalPass, Segmented
+from ...core.model.model import Model
+from ...core.model.result import Result
+from ...core.model.steps import Iteration, Step, Steps
+from ...core.tiling.blas import one_blas_thread
+from ...core.tiling.threads import parallel_map
 from .poses import box_of, resized
 from .stack import BACKGROUND, CLASS_IDS, read_stack
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from ...core.compiled import Doubles, Floats, kernel
-from ...core.scene import Triple
-from ...core.windows import Window
+from ...core.input.scene import Triple
+from ...core.stats.windows import Window
 
 STIFFNESS = 1.5
 """How firmly an image that matches the shape badly is held in its first pose."""

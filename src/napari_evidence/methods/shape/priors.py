@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...core.compiled import Floats
-from ...core.scene import Scene, Triple
+from ...core.input.scene import Scene, Triple
 from .poses import blurred, box_coordinates, resized
 from .stack import BACKGROUND, FOREGROUND
 

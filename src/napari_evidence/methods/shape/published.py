@@ -12,17 +12,17 @@ from itertools import islice
 
 import numpy as np
 
-from ...core.batches import Batch
 from ...core.compiled import Floats
-from ...core.gaussians import Gaussians
-from ...core.maps import LocalPass, Posteriors
-from ...core.moments import Moments, memberships
-from ...core.pixels import trained
-from ...core.sampling import NothingToSegmentError
-from ...core.scene import Scene
-from ...core.seeds import border_and_centre_at
-from ...core.steps import Iteration
-from ...core.tiles import Halo, Tile
+from ...core.input.batches import Batch
+from ...core.input.scene import Scene
+from ...core.input.seeds import border_and_centre_at
+from ...core.model.maps import LocalPass, Posteriors
+from ...core.model.steps import Iteration
+from ...core.stats.gaussians import Gaussians
+from ...core.stats.moments import Moments, memberships
+from ...core.stats.pixels import trained
+from ...core.tiling.sampling import NothingToSegmentError
+from ...core.tiling.tiles import Halo, Tile
 from .matching import overlap, shows_object
 from .model import Fitting, Found, ShapeModel, ShapeResult
 from .poses import resized

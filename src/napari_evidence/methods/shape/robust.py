@@ -10,13 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...core.batches import Batch
 from ...core.compiled import Floats
-from ...core.lattice import Lattice
-from ...core.sampling import NothingToSegmentError, spread
-from ...core.scene import Scene
-from ...core.steps import Iteration
-from ...core.threads import parallel_map
+from ...core.input.batches import Batch
+from ...core.input.scene import Scene
+from ...core.model.steps import Iteration
+from ...core.tiling.lattice import Lattice
+from ...core.tiling.sampling import NothingToSegmentError, spread
+from ...core.tiling.threads import parallel_map
 from . import priors
 from .members import Member, Vote
 from .model import Fitting, Found, ShapeModel, typical

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core import inputs
-from ...core.batches import Batch, read_batch
 from ...core.compiled import Floats
-from ...core.lattice import Lattice
-from ...core.sampling import NothingToSegmentError, measure_units
-from ...core.scene import Scene, loaded, painted_ids
-from ...core.units import Units
+from ...core.input import arrays as checks
+from ...core.input.batches import Batch, read_batch
+from ...core.input.scene import Scene, loaded, painted_ids
+from ...core.input.units import Units
+from ...core.tiling.lattice import Lattice
+from ...core.tiling.sampling import NothingToSegmentError, measure_units
 
 BACKGROUND, FOREGROUND = CLASS_IDS = (1, 2)
 GROUP_VALUES = 2**23
@@ -23,7 +23,7 @@ def read_stack(
     images: Any, *, seeds: Any, mask: Any, channel_axis: int | None, spacing: Sequence[float] | None
 ) -> Batch:
     if not isinstance(images, list | tuple):
-        images = inputs.as_array(images, "images")
+        images = checks.as_array(images, "images")
         if images.ndim - (channel_axis is not None) < 3 or (images.ndim == 3 and images.shape[-1] in (3, 4)):
             raise ValueError(
                 f"An array of shape {images.shape} is one image, and the shape model needs a stack whose axis 0 "
@@ -37,13 +37,13 @@ def read_stack(
 
 def read_prior(prior: Any, scene: Scene) -> Floats:
     """A picture of foreground probabilities as (Z, Y, X). It may have any size, since it spans the image."""
-    prior = np.asarray(inputs.as_array(prior, "prior"))
+    prior = np.asarray(checks.as_array(prior, "prior"))
     if prior.ndim == len(scene.shape) + 1 and prior.shape[-1] <= 4:
         colours = prior[..., : 3 if prior.shape[-1] > 2 else 1]  # without alpha
         if (colours != colours[..., :1]).any():
             raise ValueError("prior is a colour picture. Save it as grey, bright where the object usually is.")
         prior = colours[..., 0]
-    prior = inputs.owned_probabilities(prior, "prior")
+    prior = checks.owned_probabilities(prior, "prior")
     wanted = tuple(n > 1 for n in scene.grid)
     lengths = iter(np.squeeze(prior).shape)
     if np.squeeze(prior).ndim != sum(wanted):

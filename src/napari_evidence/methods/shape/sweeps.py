@@ -9,12 +9,12 @@ from typing import TypeVar
 import numpy as np
 
 from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, log1p, rows, summing_kernel
-from ...core.gaussians import Gaussians, fill_log_density
-from ...core.moments import Moments, add_moments
-from ...core.scene import Scene
-from ...core.threads import parallel_map
-from ...core.tiles import read_tile
-from ...core.units import Units
+from ...core.input.scene import Scene
+from ...core.input.units import Units
+from ...core.stats.gaussians import Gaussians, fill_log_density
+from ...core.stats.moments import Moments, add_moments
+from ...core.tiling.threads import parallel_map
+from ...core.tiling.tiles import read_tile
 from .stack import groups, present, units_of
 
 Answer = TypeVar("Answer")

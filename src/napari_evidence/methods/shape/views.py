@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, rows, summing_kernel
-from ...core.fusion import Fusion, support
-from ...core.gaussians import normalise
-from ...core.mixtures import Mixture
-from ...core.scene import Scene, Triple
-from ...core.tiles import Halo, Tile
-from ...core.windows import Window
+from ...core.input.scene import Scene, Triple
+from ...core.stats.fusion import Fusion, support
+from ...core.stats.gaussians import normalise
+from ...core.stats.mixtures import Mixture
+from ...core.stats.windows import Window
+from ...core.tiling.tiles import Halo, Tile
 from .poses import box_of, indices_of, warp
 from .stack import CLASS_IDS, FOREGROUND
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from magicgui.widgets import CheckBox
 
-from ...core.scores import Score
+from ...measure.scores import Score
 from ..fields import button, text
 from ..layers.placement import go_to, pixel_at
 from ..running.doubt import doubtful_regions

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.steps import Iteration
+from ...core.model.steps import Iteration
 from .messages import Value
 from .previews import Fitted
 from .runner import Job
@@ -16,7 +16,7 @@ from .runner import Job
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ...core.result import Result
+    from ...core.model.result import Result
 
 Chart = Callable[["Figure"], None]
 

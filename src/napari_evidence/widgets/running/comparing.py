@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.scores import Score, score
-from ...core.steps import Method
+from ...core.model.steps import Method
+from ...measure.scores import Score, score
 from ...methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
 from .messages import Message, Picture, Progress, Value
 from .pictures import labels_picture

@@ -11,7 +11,7 @@ from .segmenting import Outcome
 
 def count_objects(outcome: Outcome, labels: np.ndarray, class_id: int | None, options: dict[str, Any]) -> Job:
     """Gives the picture and the table. `labels` may have the user's corrections; no `class_id` means the foreground."""
-    from ...core.objects import objects
+    from ...measure.objects import objects
 
     if outcome.window is not None:
         raise ValueError("This image is too large to measure here. Crop it, or write the labels from the Keep tab.")

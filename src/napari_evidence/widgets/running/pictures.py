@@ -10,7 +10,7 @@ from ..layers.snapshot import Window, corner_of
 from .messages import Picture
 
 if TYPE_CHECKING:
-    from ...core.result import Result
+    from ...core.model.result import Result
 
 MAPS = ("mass", "ignorance", "conflict", "shading", "direction", "uncertainty")
 MASS_LAYERS = 8

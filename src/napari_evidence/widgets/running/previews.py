@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ...core.steps import Iteration, Method, Step
+from ...core.model.steps import Iteration, Method, Step
 from ..layers.snapshot import Window, window_shape
 from .messages import Message, Progress
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
@@ -14,7 +14,7 @@ from .runner import Job
 from .stepping import run_quietly
 
 if TYPE_CHECKING:
-    from ...core.result import Result
+    from ...core.model.result import Result
 
 _PREVIEW_SECONDS = 0.5
 _LIVE_PREVIEW_SECONDS = 0.1

@@ -11,7 +11,7 @@ from .runner import Job, Switch
 from .segmenting import Outcome
 
 if TYPE_CHECKING:
-    from ...core.result import Result
+    from ...core.model.result import Result
 
 
 def save_model(result: "Result", path: Path) -> Job:

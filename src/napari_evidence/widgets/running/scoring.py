@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.scores import Score, score
+from ...measure.scores import Score, score
 from .request import Request, read_overlay
 
 

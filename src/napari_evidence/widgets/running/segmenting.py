@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...core.steps import Method
+from ...core.model.steps import Method
 from ..layers.snapshot import Window, corner_of
 from .messages import Message, Pause, Progress, Value
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
@@ -15,8 +15,8 @@ from .scoring import score_against_truth
 from .stepping import relay, start, takes_stack
 
 if TYPE_CHECKING:
-    from ...core.result import Result
-    from ...core.scores import Score
+    from ...core.model.result import Result
+    from ...measure.scores import Score
 
 LARGE_PIXELS = 2**21
 """From this size on, the view comes before the whole, and the labels do not wait for the maps."""

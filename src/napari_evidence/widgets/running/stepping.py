@@ -4,12 +4,12 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from ...core.steps import Method, Step, Steps
+from ...core.model.steps import Method, Step, Steps
 from .messages import Message, Progress
 from .request import Inputs
 
 if TYPE_CHECKING:
-    from ...core.result import Result
+    from ...core.model.result import Result
 
 
 def relay(steps: Steps, report: Callable[[Step], Iterable[Message]]) -> Generator[Message, None, "Result"]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import Doubles, Floats
-from ....core.lattice import Lattice
+from ....core.tiling.lattice import Lattice
 
 
 @dataclass(frozen=True, eq=False)

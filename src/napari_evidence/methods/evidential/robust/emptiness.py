@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ....core.compiled import Floats
-from ....core.starts import PLATEAUS, quantiles, unexplained_share
-from ....core.windows import Window
+from ....core.stats.starts import PLATEAUS, quantiles, unexplained_share
+from ....core.stats.windows import Window
 from .shading import Cells
 from .survey import Survey
 

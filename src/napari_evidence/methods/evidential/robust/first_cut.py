@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....core.compiled import Floats, f32
-from ....core.starts import PLATEAUS, otsu_thresholds, quantiles, unexplained_share
+from ....core.stats.starts import PLATEAUS, otsu_thresholds, quantiles, unexplained_share
 from .survey import Survey, inside
 
 CLEARLY = 0.1

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import Doubles
-from ....core.fusion import NEIGHBOURS
-from ....core.model import Fitting, Progress, guess_background
-from ....core.sampling import measure_units, spread
-from ....core.scene import Scene, painted_ids
-from ....core.starts import painted_values, training_moments
-from ....core.units import Units
+from ....core.input.scene import Scene, painted_ids
+from ....core.input.units import Units
+from ....core.model.model import Fitting, Progress, guess_background
+from ....core.stats.fusion import NEIGHBOURS
+from ....core.stats.starts import painted_values, training_moments
+from ....core.tiling.sampling import measure_units, spread
 from . import many_classes, two_classes
 from .appearance import Estimate, Estimates
 from .emptiness import has_structure

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....core.compiled import Floats
-from ....core.sampling import mosaic
-from ....core.scene import Scene
-from ....core.starts import quantiles
-from ....core.tiles import read_tile
-from ....core.units import Units
-from ....core.windows import Window, halo_of
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.stats.starts import quantiles
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.sampling import mosaic
+from ....core.tiling.tiles import read_tile
 from .signal import Signal
 
 SAMPLE_PIXELS = 2**16

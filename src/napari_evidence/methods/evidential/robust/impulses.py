@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import ONE, Booleans, Doubles, Floats, f32, kernel
-from ....core.scene import Triple
-from ....core.tiles import Tile
-from ....core.windows import Window, neighbour_steps
+from ....core.input.scene import Triple
+from ....core.stats.windows import Window, neighbour_steps
+from ....core.tiling.tiles import Tile
 
 RATES = 0.002, 0.43
 """Rarer ones are caught as hot pixels. Commoner ones are not noise, but one of the image's two values."""

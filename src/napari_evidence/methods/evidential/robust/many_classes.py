@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.compiled import Doubles, Floats
-from ....core.gaussians import Gaussians, winners
-from ....core.mixtures import Mixture
-from ....core.moments import Moments, memberships
-from ....core.starts import BINS, otsu_thresholds
+from ....core.stats.gaussians import Gaussians, winners
+from ....core.stats.mixtures import Mixture
+from ....core.stats.moments import Moments, memberships
+from ....core.stats.starts import BINS, otsu_thresholds
 from .appearance import Arrange, Context, Estimate, Estimates
 from .shading import quadratics
 from .survey import Survey

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ....core.compiled import Booleans, Doubles, Floats, rows
-from ....core.noise import are_counts, noise_covariance, whole_noise
-from ....core.sampling import in_memory, mosaic, spread, usable
-from ....core.scene import Scene
-from ....core.starts import PLATEAUS, quantiles, unexplained_share
-from ....core.tiles import Tile, read_tile
-from ....core.units import Units
-from ....core.windows import Window, halo_of
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.stats.noise import are_counts, noise_covariance, whole_noise
+from ....core.stats.starts import PLATEAUS, quantiles, unexplained_share
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.sampling import in_memory, mosaic, spread, usable
+from ....core.tiling.tiles import Tile, read_tile
 from .grain import clearer, shared_noise
 from .impulses import measure_clipping
 from .shading import surface

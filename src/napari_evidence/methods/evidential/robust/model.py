@@ -10,21 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import ONE, Booleans, Doubles, Floats, f32, kernel, rows
-from ....core.fusion import Fusion, support
-from ....core.inputs import Array
-from ....core.maps import Evidence, LocalPass
-from ....core.model import Fitting, ImageModel
-from ....core.padding import blank_value, is_content, without_padding
-from ....core.painted import keep_painted
-from ....core.scene import Scene
-from ....core.tile_map import TileMap
-from ....core.tiles import Halo, Tile
-from ....core.units import Units
-from ....core.windows import Window, halo_of
+from ....core.input.arrays import Array
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.model.maps import Evidence, LocalPass
+from ....core.model.model import Fitting, ImageModel
+from ....core.model.painted import keep_painted
+from ....core.stats.fusion import Fusion, support
+from ....core.stats.padding import blank_value, is_content, without_padding
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.tile_map import TileMap
+from ....core.tiling.tiles import Halo, Tile
+from ....evidence.prior import prior_weights
 from .appearance import Context
 from .many_classes import ManyClasses
 from .signal import Signal, project
-from .survey import prior_weights, survey
+from .survey import survey
 from .two_classes import TwoClasses
 
 CAP = 10.0

@@ -11,10 +11,10 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 from ....core.compiled import Doubles, Floats, kernel, rows
-from ....core.lattice import Lattice
-from ....core.scene import Triple
-from ....core.starts import quantiles
-from ....core.windows import Window
+from ....core.input.scene import Triple
+from ....core.stats.starts import quantiles
+from ....core.stats.windows import Window
+from ....core.tiling.lattice import Lattice
 
 if TYPE_CHECKING:
     from .survey import Survey

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
-from ....core.scene import Triple
-from ....core.tiles import Tile
-from ....core.windows import Window, neighbour_steps
+from ....core.input.scene import Triple
+from ....core.stats.windows import Window, neighbour_steps
+from ....core.tiling.tiles import Tile
 from .impulses import Clipping
 
 SPIKE = 6.0

@@ -10,21 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import Booleans, Floats
-from ....core.fusion import support
-from ....core.lattice import Lattice
-from ....core.scene import Scene
-from ....core.starts import quantiles
-from ....core.tile_map import TileMap
-from ....core.tiles import Tile
-from ....core.units import Units
-from ....core.windows import Window, halo_of
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.stats.starts import quantiles
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.lattice import Lattice
+from ....core.tiling.tile_map import TileMap
+from ....core.tiling.tiles import Tile
+from ....evidence.prior import prior_weights
 from .shading import Cells, dominant_trend, slope_trend
 from .signal import Signal
 
 POINTS = 2**16
 MAX_POINTS = 2**21
-PRIOR_CAP = 7.0
-"""The most that a class prior can weigh, so that an exact 0 in it does not silence the image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,10 +110,6 @@ def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
         signal.noise * window.noise_gain / present**0.5,
         None if prior is None else prior_weights(prior, weights),
     )
-
-
-def prior_weights(prior: Floats, valid: Floats) -> Floats:
-    return support(np.log(np.maximum(prior, np.float32(1e-12), order="C")), PRIOR_CAP, valid)
 
 
 def inside(fields: Sequence[Floats], chosen: Sequence[Booleans]) -> Floats:

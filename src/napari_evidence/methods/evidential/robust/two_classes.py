@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....core.compiled import Booleans, Doubles, Floats, f32, summing_kernel
-from ....core.lattice import Lattice
-from ....core.starts import quantiles
+from ....core.stats.starts import quantiles
+from ....core.tiling.lattice import Lattice
 from .appearance import Arrange, Context, Estimate, Estimates
 from .first_cut import first_cut
 from .shading import Cells, surface

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.compiled import Floats
-from ....core.fusion import support
-from ....core.gaussians import normalise
-from ....core.mixtures import Mixture
-from ....core.noise import noise_covariance
-from ....core.painted import under_strokes
-from ....core.sampling import in_memory, mosaic, spread
-from ....core.scene import Scene
-from ....core.starts import painted_values
-from ....core.tiles import Tile, read_tile
-from ....core.units import Units
-from ....core.windows import Window, halo_of
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.model.painted import under_strokes
+from ....core.stats.fusion import support
+from ....core.stats.gaussians import normalise
+from ....core.stats.mixtures import Mixture
+from ....core.stats.noise import noise_covariance
+from ....core.stats.starts import painted_values
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.sampling import in_memory, mosaic, spread
+from ....core.tiling.tiles import Tile, read_tile
 
 COMPONENTS = 5
 PIXELS_PER_CHANNEL = 15

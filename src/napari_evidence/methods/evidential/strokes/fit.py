@@ -14,12 +14,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.gaussians import winners
-from ....core.model import Fitting, ImageModel, Progress, guess_background
-from ....core.painted import classes_under_strokes
-from ....core.sampling import measure_units, spread
-from ....core.scene import Scene
-from ....core.tile_map import TileMap
+from ....core.input.scene import Scene
+from ....core.model.model import Fitting, ImageModel, Progress, guess_background
+from ....core.model.painted import classes_under_strokes
+from ....core.stats.gaussians import winners
+from ....core.tiling.sampling import measure_units, spread
+from ....core.tiling.tile_map import TileMap
 from ..robust.fit import fit as fit_unseeded
 from ..robust.model import RobustModel
 from ..robust.two_classes import TwoClasses

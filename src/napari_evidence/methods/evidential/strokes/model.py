@@ -9,17 +9,17 @@ from functools import partial
 import numpy as np
 
 from ....core.compiled import Floats, f32
-from ....core.fusion import Fusion
-from ....core.maps import Evidence, LocalPass
-from ....core.model import Fitting, ImageModel, Progress
-from ....core.painted import classes_under_strokes, keep_painted
-from ....core.sampling import measure_units
-from ....core.scene import Scene
-from ....core.tiles import Tile
-from ....core.units import Units
-from ....core.windows import Window, halo_of
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.model.maps import Evidence, LocalPass
+from ....core.model.model import Fitting, ImageModel, Progress
+from ....core.model.painted import classes_under_strokes, keep_painted
+from ....core.stats.fusion import Fusion
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.sampling import measure_units
+from ....core.tiling.tiles import Tile
+from ....evidence.prior import prior_weights
 from ..robust.model import TEMPER, RobustModel
-from ..robust.survey import prior_weights
 from .colours import Colours, smoothed
 from .nearness import Terrain, corrections, nearness
 

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.compiled import HALF, Booleans, Floats, f32, kernel, rows
-from ....core.fusion import support
-from ....core.gaussians import normalise
-from ....core.lattice import Lattice
-from ....core.scene import Scene
-from ....core.tile_map import TileMap
-from ....core.tiles import read_tile
-from ....core.units import Units
-from ....core.windows import Window, halo_of
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.stats.fusion import support
+from ....core.stats.gaussians import normalise
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.lattice import Lattice
+from ....core.tiling.tile_map import TileMap
+from ....core.tiling.tiles import read_tile
 from .colours import smoothed
 
 POINTS = 2**14

@@ -1,0 +1,1 @@
+"""Arrays and options become checked scenes."""

@@ -1,0 +1,1 @@
+"""Models, results, the loop around a fit, and model files."""

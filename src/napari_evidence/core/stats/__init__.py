@@ -1,0 +1,1 @@
+"""Gaussians, noise, windows and the fusion of evidence."""

@@ -1,0 +1,89 @@
+"""The blank border that stitching or registration leaves. It gets a label, but no say in the fit."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..input.scene import Scene
+from ..tiling.lattice import Lattice
+from ..tiling.sampling import NothingToSegmentError, in_memory, mosaic, some_values, usable
+from .starts import otsu_thresholds
+
+
+def without_padding(scene: Scene, classes: int) -> Scene:
+    """The scene with its padding masked, or the scene itself.
+
+    Padding is one extreme value that stands apart from all others, and frames one large piece of image that has the
+    classes by itself. A background that is clipped to zero fails the first test, and objects on black the others.
+    """
+    found = _padding(scene, classes)
+    return found[0] if found else scene
+
+
+def blank_value(scene: Scene, classes: int) -> NDArray | None:
+    """The value of the scene's padding in each channel, if it has any."""
+    found = _padding(scene, classes)
+    return found[1] if found else None
+
+
+def is_content(image: NDArray, blank: NDArray) -> NDArray[np.bool_]:
+    return (image != blank.astype(image.dtype)[:, None, None, None]).any(axis=0)  # type: ignore[return-value]
+
+
+def _padding(scene: Scene, classes: int) -> tuple[Scene, NDArray] | None:
+    if ("padding", classes) not in scene.memo:
+        scene.memo["padding", classes] = _masked(scene, classes) if scene.may_be_padded else None
+    return scene.memo["padding", classes]
+
+
+def _masked(scene: Scene, classes: int) -> tuple[Scene, NDArray] | None:
+    try:
+        values = some_values([scene], 2**12)
+    except NothingToSegmentError:
+        return None
+    for blank in (values.min(axis=1), values.max(axis=1)):
+        rest = values[:, (values != blank[:, None]).any(axis=0)]
+        if not 0.1 < rest.shape[1] / values.shape[1] < 0.995 or rest.shape[1] < 100:
+            continue
+        distances = np.abs(rest - blank[:, None]).sum(axis=0)
+        nearest, near = np.quantile(distances, (0.01, 0.1))
+        if nearest <= max(2 * (near - nearest), 0.02 * distances.mean()):
+            continue
+        if not _has_classes(scene, blank, rest[:, np.argmin(distances)], classes):
+            continue
+        content = is_content(scene.image, blank)
+        if _is_framed(np.asarray(content[Lattice.over(scene, 2**16).region])):
+            masked = replace(scene, mask=content if scene.mask is None else content & scene.mask, may_be_padded=False)
+            if masked.painted_ids == scene.painted_ids:  # a class that is painted only there is meant
+                return masked, blank
+    return None
+
+
+def _has_classes(scene: Scene, blank: NDArray, inner: NDArray, classes: int) -> bool:
+    """Whether neighbours resemble each other more than noise would and, for more than two, all classes stand apart."""
+    parts = in_memory([scene])
+    pairs = []
+    for patch in (mosaic(part, 2**15 // len(parts)) for part in parts):
+        good = (usable(patch) & is_content(patch.image, blank)).ravel()
+        # From a real value: a blank such as -3.4e38 would round the whole image away.
+        level = (patch.image - inner[:, None, None, None]).reshape(patch.channels, -1)[:, good].sum(axis=0)
+        adjacent = np.diff(np.flatnonzero(good)) == 1
+        pairs.append(np.stack([level[1:], level[:-1]])[:, adjacent])
+    here, beside = np.concatenate(pairs, axis=1)
+    if len(here) < 100 or np.mean((here - here.mean()) * (beside - beside.mean())) <= 0.1 * here.var():
+        return False
+    index = np.searchsorted(otsu_thresholds(here, classes), here)
+    if len(np.unique(index)) < classes:
+        return False
+    means = np.bincount(index, here) / np.bincount(index)
+    # Cutting one Gaussian in two leaves its halves 2.65 of their deviations apart.
+    return classes == 2 or bool(np.diff(means).min() > 2.9 * (here - means[index]).std())
+
+
+def _is_framed(content: NDArray[np.bool_]) -> bool:
+    """Whether a typical line through the content crosses it in one go, and the blank reaches the image's edge."""
+    axes = [axis for axis in range(3) if content.shape[axis] > 1]
+    entries = sum(np.count_nonzero(np.diff(content, axis=axis, prepend=False) & content) for axis in axes)
+    lines = sum(np.count_nonzero(content.any(axis=axis)) for axis in axes)
+    return bool(entries < 1.2 * lines) and any(not content.take([0, -1], axis).all() for axis in axes)

@@ -1,0 +1,1 @@
+"""The sources of evidence that methods fuse, one to a module."""

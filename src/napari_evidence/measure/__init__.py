@@ -1,0 +1,1 @@
+"""From labels to numbers: objects, their tables, and scores against a truth."""
