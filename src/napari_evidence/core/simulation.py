@@ -22,6 +22,18 @@ def noisy_image(impulse: float, sigma: float = 10, seed: int = 0) -> tuple[Bytes
     return _to_bytes(grey), _to_truth(horse)
 
 
+def textures(seed: int = 0) -> tuple[Bytes, Bytes]:
+    """Patches of coarse grain on fine grain, and their truth. Both have the same greys, so no threshold parts them."""
+    rng = np.random.default_rng(seed)
+
+    def grain(width: float) -> np.ndarray:
+        field = ndimage.gaussian_filter(rng.normal(size=(384, 384)), width, mode="wrap")
+        return (field - field.mean()) / field.std()
+
+    patches = grain(22) > 0.4
+    return _to_bytes(128 + 35 * np.where(patches, grain(1.8), grain(0.7))), _to_truth(patches)
+
+
 def shape_stack(count: int = 20, seed: int = 0) -> tuple[Bytes, Bytes, Floats]:
     """RGB images of one five-armed star in changing colours and poses, their truth, and a rough prior.
 
