@@ -51,9 +51,9 @@ def after_the_fit(image, name):
 def writing_or_reading(image, suffix, read):
     import tifffile
 
-    from napari_evidence.batch.plan import Layout
+    from napari_evidence.batch.formats.axes import Layout
+    from napari_evidence.batch.formats.reading import read_image
     from napari_evidence.batch.pyramid import write_pyramid
-    from napari_evidence.batch.reading import read_image
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "image" + suffix)

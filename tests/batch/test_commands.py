@@ -11,8 +11,8 @@ import tifffile
 from PIL import Image
 
 import napari_evidence as ne
-from napari_evidence.batch.plan import METHODS
-from napari_evidence.batch.reproduce import OUTPUTS
+from napari_evidence.batch.cli.plan import METHODS
+from napari_evidence.batch.cli.reproduce import OUTPUTS
 from napari_evidence.core.simulation import change_pair, shape_stack
 
 
@@ -94,7 +94,7 @@ def test_a_pooled_model_is_saved_frozen_and_adapted(command, images):
 
 
 def test_a_pool_too_large_for_memory_is_thinned(command, images, monkeypatch):
-    monkeypatch.setattr("napari_evidence.batch.pooling.POOL_BYTES", images["a"].nbytes)
+    monkeypatch.setattr("napari_evidence.batch.cli.pooling.POOL_BYTES", images["a"].nbytes)
     printed = command("segment in -o out --save-model model.npz")
     assert "2 of the 3 inputs" in printed
     assert "3 done" in printed
@@ -122,7 +122,7 @@ def hands():
 
 @pytest.mark.parametrize("held", [2**30, 0])
 def test_shape_equals_the_function(command, hands, held, monkeypatch):
-    monkeypatch.setattr("napari_evidence.batch.stacks.POOL_BYTES", held)
+    monkeypatch.setattr("napari_evidence.batch.cli.stacks.POOL_BYTES", held)
     images, truth, prior = hands
     line = "shape hands -o out --prior hands/model_init.png --truth hands/{name}_seg.png --maps probability"
     printed = command(line)

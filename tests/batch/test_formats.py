@@ -13,11 +13,11 @@ import tifffile
 import zarr
 from PIL import Image
 
+from napari_evidence.batch.cli.outputs.thumbnails import OUTLINE, write_thumbnail
 from napari_evidence.batch.formats import tiff
-from napari_evidence.batch.picture import Picture
-from napari_evidence.batch.plan import Layout
-from napari_evidence.batch.reading import read_ids, read_image
-from napari_evidence.batch.thumbnails import OUTLINE, write_thumbnail
+from napari_evidence.batch.formats.axes import Layout
+from napari_evidence.batch.formats.raster import Raster
+from napari_evidence.batch.formats.reading import read_ids, read_image
 
 RNG = np.random.default_rng(0)
 RGB = RNG.integers(1, 256, (12, 17, 3), np.uint8)
@@ -350,7 +350,7 @@ def test_an_image_inside_a_zarr_store_can_be_named(command, horse):
 @pytest.mark.parametrize("width", [1, 17, 300])
 def test_labels_are_compressed_so_that_other_readers_agree(width):
     ids = np.repeat(RNG.integers(0, 3, (40, 100), np.uint8), RNG.integers(1, 9, 100), axis=1)[:, :width]
-    tiff.write(Path("a.tif"), ids, "yx", Picture(ids, "yx"))
+    tiff.write(Path("a.tif"), ids, "yx", Raster(ids, "yx"))
     with Image.open("a.tif") as written:
         np.testing.assert_array_equal(written, ids)
 
@@ -359,7 +359,7 @@ def test_a_thumbnail_outlines_the_result_on_the_stretched_image():
     right = np.indices((100, 448))[1] >= 224
     image = 1e9 + right
     image[:20] = np.nan
-    write_thumbnail(Path("a.jpg"), Picture(image, "yx"), 1 + right)
+    write_thumbnail(Path("a.jpg"), Raster(image, "yx"), 1 + right)
     with Image.open("a.jpg") as written:
         shown = np.asarray(written)
     assert shown.shape == (50, 224, 3)

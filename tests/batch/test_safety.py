@@ -11,8 +11,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from napari_evidence.batch.atomic import whole_or_nothing
 from napari_evidence.batch.tables import write_csv
+from napari_evidence.core.atomic import whole_or_nothing
 
 
 def test_bad_files_are_named_and_the_rest_are_done(command, images, table):

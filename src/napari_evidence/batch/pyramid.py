@@ -8,7 +8,7 @@ from typing import Any
 import dask.array as da
 import zarr
 
-from .atomic import whole_or_nothing
+from ..core.atomic import whole_or_nothing
 
 AXIS_TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
 MAX_LEVELS = 10  # napari sorts the levels by name, which would put "10" before "2".

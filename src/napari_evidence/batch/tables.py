@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .atomic import whole_or_nothing
+from ..core.atomic import whole_or_nothing
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -7,15 +7,15 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from ..atomic import whole_or_nothing
-from ..picture import Picture
+from ...core.atomic import whole_or_nothing
 from .limits import check_claim, check_series, check_whole
+from .raster import Raster
 
 UNITS = {"meter": "meter", "mm": "millimeter", "micron": "micrometer"}
 BEST_GZIP = 1032
 
 
-def read(path: Path, series: int | None, as_ids: bool) -> Picture:
+def read(path: Path, series: int | None, as_ids: bool) -> Raster:
     check_series(series, 1)
     image: Any = nibabel.load(path, mmap=False)
     compression = BEST_GZIP if path.suffix.lower() == ".gz" else 1
@@ -26,7 +26,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     colour = data.dtype.names is not None
     if colour:
         data, axes = structured_to_unstructured(data)[..., :3], axes + "c"
-    return Picture(
+    return Raster(
         data,
         axes,
         spacing={axis: float(size) for axis, size in zip("xyz", image.header.get_zooms(), strict=False) if size > 0},
@@ -37,7 +37,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     )
 
 
-def write(path: Path, data: Any, axes: str, source: Picture) -> None:
+def write(path: Path, data: Any, axes: str, source: Raster) -> None:
     """Keep the source's header, less what describes its values. Classes go last, as FSL has them."""
     header = source.header["nifti"].copy()
     header.extensions.clear()

@@ -8,16 +8,16 @@ import dask.array as da
 import numpy as np
 import zarr
 
-from ..picture import UNKNOWN, Picture
 from ..pyramid import write_pyramid
 from .blocks import block_shape
 from .limits import BEST_COMPRESSION, RefusedError, check_claim, check_series, check_whole
+from .raster import UNKNOWN, Raster
 
 LAZY_FROM = 2**24
 """Values. Smaller arrays are read whole."""
 
 
-def read(path: Path, series: int | None, as_ids: bool) -> Picture:
+def read(path: Path, series: int | None, as_ids: bool) -> Raster:
     node: Any = zarr.open(store=path, mode="r")
     if "bioformats2raw.layout" in _attributes(node):
         count = sum(name.isdigit() for name in node.group_keys())
@@ -29,7 +29,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     if isinstance(node, zarr.Array):
         names: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
         axes = "".join(map(_letter, names)) if names else UNKNOWN * node.ndim
-        return Picture(_pixels(node, path, as_ids), axes, notes=notes)
+        return Raster(_pixels(node, path, as_ids), axes, notes=notes)
     if "multiscales" not in _attributes(node):
         raise RefusedError("it is a Zarr group without an OME image: unfinished, or a plate; name an image inside it")
 
@@ -41,18 +41,18 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
     scale, origin = np.ones(len(axes)), np.zeros(len(axes))
     for step in finest.get("coordinateTransformations", []) + pyramid.get("coordinateTransformations", []):
         scale, origin = scale * step.get("scale", 1), origin * step.get("scale", 1) + step.get("translation", 0)
-    return Picture(
+    return Raster(
         _pixels(stored, path, as_ids),
         axes,
         spacing={axis: size for axis, size in zip(axes, scale.tolist(), strict=True) if axis in "zyx" and size > 0},
         unit=described[-1].get("unit"),
-        header={"origin": dict(zip(axes, origin.tolist(), strict=True))},
+        origin=dict(zip(axes, origin.tolist(), strict=True)),
         notes=notes,
     )
 
 
-def write(path: Path, data: Any, axes: str, source: Picture) -> None:
-    origin = [source.header.get("origin", {}).get(axis, 0.0) for axis in axes if axis in "zyx"]
+def write(path: Path, data: Any, axes: str, source: Raster) -> None:
+    origin = [source.origin.get(axis, 0.0) for axis in axes if axis in "zyx"]
     write_pyramid(path, data, axes=axes, spacing=source.spacing_along(axes), unit=source.unit, origin=origin)
 
 

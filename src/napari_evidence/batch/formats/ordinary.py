@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
-from ..picture import Picture
 from .limits import BLOCK_ROUTE, RefusedError, check_claim, check_series
+from .raster import Raster
 
 # Pillow refuses pictures over 179 megapixels, and warns from half of that, which is ordinary for us.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def read(path: Path, series: int | None, as_ids: bool) -> Picture:
+def read(path: Path, series: int | None, as_ids: bool) -> Raster:
     check_series(series, 1)
     try:
         opened = Image.open(path)
@@ -27,12 +27,12 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
             raise RefusedError("JPEG changes the values beside every edge; export the original as PNG or TIFF")
         data = _pixels(opened, path, as_ids)
     if data.ndim == 2:
-        return Picture(data, "yx")
+        return Raster(data, "yx")
     if data.shape[-1] in (2, 4):
         data, alpha = data[..., :-1], data[..., -1:]
         if as_ids:  # Painting programs leave any colour under transparent pixels.
             data = data * (alpha > 0)
-    return Picture(data, "yxc", colour=data.shape[-1] == 3)
+    return Raster(data, "yxc", colour=data.shape[-1] == 3)
 
 
 def _pixels(opened: ImageFile.ImageFile, path: Path, as_ids: bool) -> np.ndarray:

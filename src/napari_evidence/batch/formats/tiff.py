@@ -12,10 +12,10 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from ..atomic import whole_or_nothing
-from ..picture import UNKNOWN, Picture, hidden_where, in_order
+from ...core.atomic import whole_or_nothing
 from . import tiff_metadata as metadata
 from .limits import check_series
+from .raster import UNKNOWN, Raster, hidden_where, in_order
 from .tiff_checks import check_pages, check_pixels
 
 LAZY_FROM = 2**27
@@ -27,7 +27,7 @@ TILE = 512
 STRETCH = 64 * TILE
 
 
-def read(path: Path, series: int | None, as_ids: bool) -> Picture:
+def read(path: Path, series: int | None, as_ids: bool) -> Raster:
     with tifffile.TiffFile(path) as file:
         check_pages(file)
         notes = check_series(series, len(file.series))
@@ -41,7 +41,7 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
 
             data = lazy_series(path, series or 0, chosen)
         spacing, unit = metadata.calibration(file, series or 0)
-        picture = Picture(
+        raster = Raster(
             data,
             "".join(LETTERS.get(axis, UNKNOWN) for axis in chosen.axes),
             spacing=spacing,
@@ -58,46 +58,46 @@ def read(path: Path, series: int | None, as_ids: bool) -> Picture:
         )
         # In ImageJ's files a palette or an inversion is only a way to show measured values.
         if not as_ids and not file.is_imagej:
-            picture = _as_seen(picture, page)
-        return _samples_as_channels(_without_alpha(picture, page, as_ids))
+            raster = _as_seen(raster, page)
+        return _samples_as_channels(_without_alpha(raster, page, as_ids))
 
 
-def _as_seen(picture: Picture, page: tifffile.TiffPage) -> Picture:
-    data = picture.data
+def _as_seen(raster: Raster, page: tifffile.TiffPage) -> Raster:
+    data = raster.data
     if page.photometric == PHOTOMETRIC.MINISWHITE and data.dtype.kind in "bu":
-        return replace(picture, data=~data if data.dtype == bool else 2**page.bitspersample - 1 - data)
+        return replace(raster, data=~data if data.dtype == bool else 2**page.bitspersample - 1 - data)
     if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
-        return picture
+        return raster
     colours = [
-        data.map_blocks(row.take, dtype=row.dtype) if picture.is_lazy else row.take(data) for row in page.colormap
+        data.map_blocks(row.take, dtype=row.dtype) if raster.is_lazy else row.take(data) for row in page.colormap
     ]
     if (page.colormap == page.colormap[0]).all():
-        return replace(picture, data=colours[0])
-    return replace(picture, data=np.stack(colours, axis=-1), axes=picture.axes + "s", colour=True)
+        return replace(raster, data=colours[0])
+    return replace(raster, data=np.stack(colours, axis=-1), axes=raster.axes + "s", colour=True)
 
 
-def _without_alpha(picture: Picture, page: tifffile.TiffPage, as_ids: bool) -> Picture:
-    if not page.extrasamples or page.extrasamples[-1] == EXTRASAMPLE.UNSPECIFIED or "s" not in picture.axes:
-        return picture
-    rest, alpha = picture.take("s", slice(-1)), picture.take("s", slice(-1, None)).data
-    if not picture.header["geo"]:
+def _without_alpha(raster: Raster, page: tifffile.TiffPage, as_ids: bool) -> Raster:
+    if not page.extrasamples or page.extrasamples[-1] == EXTRASAMPLE.UNSPECIFIED or "s" not in raster.axes:
+        return raster
+    rest, alpha = raster.take("s", slice(-1)), raster.take("s", slice(-1, None)).data
+    if not raster.header["geo"]:
         return replace(rest, data=rest.data * (alpha > 0)) if as_ids else rest
     # GDAL calls the last of four 8-bit bands alpha unless told otherwise. True alpha on a map is on or off.
     middle = tuple(slice(max(0, length // 2 - TILE), length // 2 + TILE) for length in alpha.shape)
     if np.unique(np.asarray(alpha[middle])).size > 2:
-        return replace(picture, colour=False).noting("The last band is marked as alpha but varies, so it was used.")
+        return replace(raster, colour=False).noting("The last band is marked as alpha but varies, so it was used.")
     return replace(rest, data=hidden_where(rest.data, alpha == 0))
 
 
-def _samples_as_channels(picture: Picture) -> Picture:
-    if "s" not in picture.axes or "c" not in picture.axes:
-        return replace(picture, axes=picture.axes.replace("s", "c"))
-    data = np.moveaxis(picture.data, (picture.axes.index("c"), picture.axes.index("s")), (-2, -1))
-    axes = picture.axes.replace("c", "").replace("s", "") + "c"
-    return replace(picture, data=data.reshape(*data.shape[:-2], -1), axes=axes, colour=False)
+def _samples_as_channels(raster: Raster) -> Raster:
+    if "s" not in raster.axes or "c" not in raster.axes:
+        return replace(raster, axes=raster.axes.replace("s", "c"))
+    data = np.moveaxis(raster.data, (raster.axes.index("c"), raster.axes.index("s")), (-2, -1))
+    axes = raster.axes.replace("c", "").replace("s", "") + "c"
+    return replace(raster, data=data.reshape(*data.shape[:-2], -1), axes=axes, colour=False)
 
 
-def write(path: Path, data: Any, axes: str, source: Picture) -> None:
+def write(path: Path, data: Any, axes: str, source: Raster) -> None:
     """Write GeoTIFF for GeoTIFF, else ImageJ's dialect, or OME-TIFF for what that cannot hold."""
     data, axes = in_order(data, axes, "tzcyx")
     lazy = not isinstance(data, np.ndarray)

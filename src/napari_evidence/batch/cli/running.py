@@ -1,32 +1,32 @@
 """A whole run: find the inputs, share out the work, show progress, and report."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from .display import Display
 from .inputs import check_inputs_are_spared, find_items
-from .jobs import Outcome, failure, planned_model, segment_item
+from .jobs import ItemStatus, failure, planned_model, segment_item
+from .monitor import Cancelled, Monitor
+from .outputs.records import input_record
+from .outputs.reports import SUMMARY, check_reports_are_free, write_reports
 from .plan import Item, Plan
 from .pooling import fit_pooled_model
-from .records import input_record
-from .reports import SUMMARY, check_reports_are_free, write_reports
 from .stacks import segment_stack
 
 FILES_AT_ONCE = 2
 """One is read or written while the other is segmented, which itself uses every core."""
 
 
-def run(paths: Sequence[Path], plan: Plan, display: Display) -> bool:
+def run(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
     """Carry out the plan, and tell whether every input now has its results."""
     items, ignored = find_items(paths, plan)
     if ignored:
-        display.say(f"Passed over {len(ignored)} files or folders of no known image format, such as {ignored[0]}")
+        monitor.say(f"Passed over {len(ignored)} files or folders of no known image format, such as {ignored[0]}")
     if not items:
         raise ValueError("There is no image among the inputs. Folders are not searched below their first level.")
     if plan.model:
@@ -37,20 +37,22 @@ def run(paths: Sequence[Path], plan: Plan, display: Display) -> bool:
     check_reports_are_free(plan, len(items))
 
     outcomes = []
-    with display.files(len(items)) as count_one:
-        for outcome in _outcomes(items, plan, display):
+    monitor.advance("Files", 0, len(items))
+    with suppress(Cancelled), closing(_outcomes(items, plan, monitor)) as coming:
+        for outcome in coming:
             outcomes.append(outcome)
-            count_one()
+            monitor.advance("Files", len(outcomes), len(items))
             if outcome.why:
-                display.complain(f"{outcome.item.path}: {outcome.why}")
+                monitor.complain(f"{outcome.item.path}: {outcome.why}")
+            monitor.check()
     counts = Counter(outcome.status for outcome in outcomes)
     if counts["kept"] < len(items):
         failures = sorted(((o.item, o.why) for o in outcomes if o.why), key=lambda failed: failed[0].name)
         write_reports(plan, failures)
-    _print_scores([outcome.item for outcome in outcomes if not outcome.why], plan, display)
+    _print_scores([outcome.item for outcome in outcomes if not outcome.why], plan, monitor)
     failed = counts["failed"] + counts["kept"]
-    display.say(f"{counts['done']} done, {counts['skipped']} skipped, {failed} failed. See {plan.folder / SUMMARY}")
-    return not failed
+    monitor.say(f"{counts['done']} done, {counts['skipped']} skipped, {failed} failed. See {plan.folder / SUMMARY}")
+    return not failed and len(outcomes) == len(items)
 
 
 def _check_model(plan: Plan) -> None:
@@ -60,17 +62,17 @@ def _check_model(plan: Plan) -> None:
         raise ValueError(f"{plan.model} holds a {kind} model; use it with `napari-evidence {command}`.")
 
 
-def _outcomes(items: list[Item], plan: Plan, display: Display) -> Iterator[Outcome]:
+def _outcomes(items: list[Item], plan: Plan, monitor: Monitor) -> Generator[ItemStatus, None, None]:
     with ExitStack() as stack:
         executor = _executor(plan, stack)
         if plan.method == "shape":
-            yield from segment_stack(items, plan, display.watch)
+            yield from segment_stack(items, plan, monitor.watch)
             return
         if plan.save_model:
-            plan = fit_pooled_model(items, plan, display.watch, display.say)
-        job = partial(segment_item, watch=display.watch) if len(items) == 1 and not plan.scheduler else segment_item
+            plan = fit_pooled_model(items, plan, monitor.watch, monitor.say)
+        job = segment_item if plan.scheduler else partial(segment_item, watch=monitor.watch)
         futures = {executor.submit(job, *_for_workers(item, plan)): item for item in items}
-        import_module("..core.summary", __package__)  # Loads numba while the first files are checked and read.
+        import_module("...core.model.summary", __package__)  # Loads numba while the first files are checked and read.
         large = []
         for future in as_completed(futures):
             error = future.exception()  # A cluster gives up on a file that has killed several workers.
@@ -80,8 +82,8 @@ def _outcomes(items: list[Item], plan: Plan, display: Display) -> Iterator[Outco
             else:
                 yield outcome
         for item in large:
-            with display.blocks():
-                outcome = segment_item(*_for_workers(item, plan), large=True, watch=display.watch)
+            with monitor.blocks():
+                outcome = segment_item(*_for_workers(item, plan), large=True, watch=monitor.watch)
             yield outcome
 
 
@@ -106,9 +108,9 @@ def _for_workers(item: Item, plan: Plan) -> tuple[Item, Plan]:
     return Item(item.name, item.path.absolute(), companions), plan
 
 
-def _print_scores(items: list[Item], plan: Plan, display: Display) -> None:
+def _print_scores(items: list[Item], plan: Plan, monitor: Monitor) -> None:
     if "truth" not in plan.patterns or not items:
         return
     scores = [input_record(plan.folder, item.name).read()["report"]["scores"] for item in items]
     accuracy, kappa = (sum(score[name] for score in scores) / len(scores) for name in ("accuracy", "kappa"))
-    display.say(f"Mean accuracy {accuracy:.2%} and kappa {kappa:.3f} over {len(scores)} files")
+    monitor.say(f"Mean accuracy {accuracy:.2%} and kappa {kappa:.3f} over {len(scores)} files")

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..measure.scores import score
-from .loading import Loaded, naming
-from .picture import Picture
-from .plan import Plan
+from ....measure.scores import score
+from ...formats.raster import Raster
+from ..loading import Loaded, naming
+from ..plan import Plan
 
 
 def doubt(classes: list[dict[str, Any]], background: int | None) -> float:
@@ -19,7 +19,7 @@ def doubt(classes: list[dict[str, Any]], background: int | None) -> float:
 
 
 def scores_against_truth(loaded: Loaded, labels: Any, background: int | None, plan: Plan) -> dict[str, Any]:
-    truth, axes = loaded.truth, loaded.picture.label_axes
+    truth, axes = loaded.truth, loaded.raster.label_axes
     if truth.ndim < labels.ndim:
         truth = np.broadcast_to(truth[(slice(None),) * axes.index("t") + (None,)], labels.shape)
     unnamed = plan.method not in ("shape", "change") and not plan.model and "seeds" not in loaded.sources
@@ -36,17 +36,17 @@ def scores_against_truth(loaded: Loaded, labels: Any, background: int | None, pl
 
 
 def numbered_objects(
-    picture: Picture, foreground: Any, uncertainty: Any, options: dict[str, Any]
+    raster: Raster, foreground: Any, uncertainty: Any, options: dict[str, Any]
 ) -> tuple[Any, dict[str, list]]:
     """Number the objects in each of the separate images, from 1 in each."""
-    from ..measure.objects import objects
+    from ....measure.objects import objects
 
-    axis = picture.label_axes.find("t")
+    axis = raster.label_axes.find("t")
     masks, doubts = (np.asarray(array) for array in (foreground, uncertainty))
     numbered: list[Any] = []
     table: dict[str, list] = {}
-    for index in range(picture.length("t")):
-        frame, at = (picture, ()) if axis < 0 else (picture.take("t", index), (slice(None),) * axis + (index,))
+    for index in range(raster.length("t")):
+        frame, at = (raster, ()) if axis < 0 else (raster.take("t", index), (slice(None),) * axis + (index,))
         measured = objects(
             masks[at],
             image=np.asarray(frame.data),

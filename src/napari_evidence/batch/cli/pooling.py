@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..core.model.result import Result
-from ..core.model.steps import Steps
-from .atomic import scratch_beside
-from .jobs import UNSETTLED, Outcome, failure
+from ...core.atomic import scratch_beside
+from ...core.model.result import Result
+from ...core.model.steps import Steps
+from .jobs import UNSETTLED, ItemStatus, failure
 from .loading import Loaded, load, pooled_arguments, separate_images
+from .outputs.records import OverwriteError, fingerprint
 from .plan import METHODS, Item, Plan
-from .records import OverwriteError, fingerprint
 
 POOL_BYTES = 2**30
 """The most pixel data that a fit holds in memory."""
@@ -32,7 +32,7 @@ def fit_pooled_model(items: list[Item], plan: Plan, watch: Watch, say: Callable[
         loaded = try_loading(items[index], plan)
         if isinstance(loaded, Loaded):
             pool.append(loaded)
-            held += 0 if loaded.picture.is_lazy else sum(image.nbytes for image in loaded.images)
+            held += 0 if loaded.raster.is_lazy else sum(image.nbytes for image in loaded.images)
     if not pool:
         raise ValueError(f"No input can be read. {items[0].path}: {getattr(loaded, 'why', '')}")
     order = {item.name: index for index, item in enumerate(items)}
@@ -61,7 +61,7 @@ def save_model(model: Any, path: Path, overwrite: bool) -> None:
         fitted.replace(path)
 
 
-def try_loading(item: Item, plan: Plan) -> Loaded | Outcome:
+def try_loading(item: Item, plan: Plan) -> Loaded | ItemStatus:
     try:
         return load(item, plan)
     except Exception as error:  # As in segment_item.
@@ -70,7 +70,7 @@ def try_loading(item: Item, plan: Plan) -> Loaded | Outcome:
 
 def alike(pool: Iterable[Loaded]) -> tuple[list[Loaded], list[Loaded]]:
     """The inputs with the commonest number of spatial axes and of channels, and the others."""
-    kinds = [(loaded, (len(loaded.picture.label_axes.replace("t", "")), loaded.picture.length("c"))) for loaded in pool]
+    kinds = [(loaded, (len(loaded.raster.label_axes.replace("t", "")), loaded.raster.length("c"))) for loaded in pool]
     commonest = Counter(kind for _, kind in kinds).most_common(1)
     usual = [loaded for loaded, kind in kinds if kind == commonest[0][0]]
     return usual, [loaded for loaded, kind in kinds if kind != commonest[0][0]]

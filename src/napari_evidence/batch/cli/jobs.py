@@ -5,31 +5,31 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from ..core.model.result import Result
-from ..core.model.steps import Steps, drain
+from ...core.model.result import Result
+from ...core.model.steps import Steps, drain
 from .flags import in_flags
 from .loading import load
-from .outputs import Found, output_names, write_outputs
+from .outputs.records import OverwriteError, fingerprint, input_record, package_version
+from .outputs.writing import ItemResult, output_names, write_outputs
 from .plan import METHODS, Item, Plan
-from .records import OverwriteError, fingerprint, input_record, package_version
 
 UNSETTLED = "The fit had not settled when it reached --max-iterations."
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ItemStatus:
     item: Item
     status: Literal["done", "skipped", "failed", "kept", "large"]
     """`kept` means that an output was in the way, and `large` that the input waits to be run block by block."""
     why: str = ""
 
 
-def failure(item: Item, error: Exception) -> Outcome:
+def failure(item: Item, error: Exception) -> ItemStatus:
     if isinstance(error, MemoryError):
-        return Outcome(item, "failed", "there is not enough memory; save it as OME-Zarr, which is read in blocks")
+        return ItemStatus(item, "failed", "there is not enough memory; save it as OME-Zarr, which is read in blocks")
     plain = isinstance(error, ValueError | TypeError | OSError)
     why = in_flags(str(error)) if plain else f"{type(error).__name__}: {error}"
-    return Outcome(item, "kept" if isinstance(error, OverwriteError) else "failed", why)
+    return ItemStatus(item, "kept" if isinstance(error, OverwriteError) else "failed", why)
 
 
 def key_of(item: Item, plan: Plan) -> dict[str, Any]:
@@ -51,16 +51,18 @@ def is_done(item: Item, plan: Plan, key: Any) -> bool:
     return record.is_done(key, outputs, plan.overwrite) and record.thumbnail.exists()
 
 
-def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable[[Steps], Result] = drain) -> Outcome:
+def segment_item(
+    item: Item, plan: Plan, *, large: bool = False, watch: Callable[[Steps], Result] = drain
+) -> ItemStatus:
     """Segment one input, unless its record says that this has been done. No error of one input escapes."""
     try:
         key = key_of(item, plan)
         if is_done(item, plan, key):
-            return Outcome(item, "skipped")
+            return ItemStatus(item, "skipped")
         loaded = load(item, plan)
-        if loaded.picture.is_lazy and not large:
-            return Outcome(item, "large")
-        from ..core.model.summary import measuring_on_the_way  # Only now, as it waits for numba to load.
+        if loaded.raster.is_lazy and not large:
+            return ItemStatus(item, "large")
+        from ...core.model.summary import measuring_on_the_way  # Only now, as it waits for numba to load.
 
         arguments = loaded.arguments()
         with measuring_on_the_way():
@@ -72,12 +74,12 @@ def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Callable
         write_outputs(loaded, whole_result(result), plan, input_record(plan.folder, item.name), key)
     except Exception as error:  # Decoders raise all kinds, and the other inputs must still be done.
         return failure(item, error)
-    return Outcome(item, "done")
+    return ItemStatus(item, "done")
 
 
 def planned_model(plan: Plan) -> Any:
     """The saved model, with the two options that need no new fit."""
-    from ..methods.loading import load_model
+    from ...methods.loading import load_model
 
     assert plan.model
     model = load_model(plan.model)
@@ -86,7 +88,9 @@ def planned_model(plan: Plan) -> Any:
     return model.with_sensitivity(plan.options["sensitivity"]) if "sensitivity" in plan.options else model
 
 
-def whole_result(result: Result) -> Found:
+def whole_result(result: Result) -> ItemResult:
     unsettled = () if result.converged else (UNSETTLED,)
     summary = result.summary_task if hasattr(result.labels, "compute") else result.summary
-    return Found(partial(getattr, result), result.map_names, result.background, summary, (*result.notes, *unsettled))
+    return ItemResult(
+        partial(getattr, result), result.map_names, result.background, summary, (*result.notes, *unsettled)
+    )

@@ -11,7 +11,7 @@ import typer
 
 from .display import Display
 from .flags import GUIDES, OPTIONS, PATTERN, in_flags, make_plan, with_flags
-from .records import package_version
+from .outputs.records import package_version
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -126,3 +126,5 @@ def _explaining() -> Iterator[Display]:
     except (ValueError, TypeError, OSError) as error:
         display.complain(f"Error: {in_flags(str(error))}")
         raise typer.Exit(2) from error
+    finally:
+        display.close()

@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .atomic import remove, whole_or_nothing
+from ....core.atomic import remove, whole_or_nothing
 
 RECORDS = ".napari-evidence"
 HASHED_BYTES = 2**28
@@ -138,3 +138,9 @@ def records_in(folder: Path, prefix: str = "") -> list[Record]:
 
 def outputs_in(folder: Path) -> Iterator[Path]:
     return (folder / name for record in records_in(folder) for name in record.read().get("outputs", ()))
+
+
+def results_in(folder: Path) -> list[tuple[Path, Path]]:
+    """Each input that is done, as its run named it, with its labels."""
+    stored = (record.read() for record in records_in(folder, "input-"))
+    return [(Path(one["report"]["file"]), folder / next(iter(one["outputs"]))) for one in stored if "report" in one]

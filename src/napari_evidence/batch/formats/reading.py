@@ -6,34 +6,39 @@ from typing import Any
 
 import numpy as np
 
-from .axes import name_axes, without_single_axes
-from .formats import module_for
-from .formats.limits import DAMAGED, RefusedError
-from .picture import Picture, hidden_where, in_order
-from .plan import Layout
+from .axes import Layout, name_axes, without_single_axes
+from .limits import DAMAGED, RefusedError
+from .raster import Raster, hidden_where, in_order
+from .registry import module_for
 
 FLOAT_EXTREME = 3.4e38
+AS_STORED = Layout()
 
 
-def read_image(path: Path, layout: Layout) -> Picture:
+def read_image(path: Path, layout: Layout = AS_STORED) -> Raster:
     """An image with a letter for every axis, only the chosen channels, and NaN where it has no data."""
-    picture = without_single_axes(name_axes(_open(path, layout.series, as_ids=False), layout))
+    raster = without_single_axes(name_axes(_open(path, layout.series, as_ids=False), layout))
     if layout.channel is not None:
-        if max(layout.channel) >= picture.length("c"):
-            raise ValueError(f"it has {picture.length('c')} channels, numbered from 0, so --channel is out of range")
-        if "c" in picture.axes:
-            picture = without_single_axes(replace(picture.take("c", list(layout.channel)), colour=False))
-    spatial = [axis for axis in picture.axes if axis in "zyx"]
+        if max(layout.channel) >= raster.length("c"):
+            raise ValueError(f"it has {raster.length('c')} channels, numbered from 0, so --channel is out of range")
+        if "c" in raster.axes:
+            raster = without_single_axes(replace(raster.take("c", list(layout.channel)), colour=False))
+    spatial = [axis for axis in raster.axes if axis in "zyx"]
     if layout.spacing is not None:
         if len(layout.spacing) != len(spatial):
             raise ValueError(f"--spacing needs one value for each of its axes {', '.join(spatial)}")
-        picture = replace(picture, spacing=dict(zip(spatial, layout.spacing, strict=True)), unit=None)
-    elif picture.spacing and "z" in spatial and "z" not in picture.spacing:
-        picture = picture.noting("The file gives no distance between slices, so cubes were assumed; see --spacing.")
-    return _hide_nodata(picture)
+        raster = replace(raster, spacing=dict(zip(spatial, layout.spacing, strict=True)), unit=None)
+    elif raster.spacing and "z" in spatial and "z" not in raster.spacing:
+        raster = raster.noting("The file gives no distance between slices, so cubes were assumed; see --spacing.")
+    return _hide_nodata(raster)
 
 
-def read_ids(path: Path, image: Picture, missing: float = 0) -> Any:
+def describe_image(path: Path, layout: Layout = AS_STORED) -> Raster:
+    """The image that `read_image` gives, for its axes, shape and calibration."""
+    return read_image(path, layout)
+
+
+def read_ids(path: Path, image: Raster, missing: float = 0) -> Any:
     """Seeds, a mask or truth, arranged like the labels of the image. Nodata becomes `missing`."""
     ids = without_single_axes(_open(path, None, as_ids=True))
     check_same_place(ids, image)
@@ -52,32 +57,32 @@ def read_ids(path: Path, image: Picture, missing: float = 0) -> Any:
     return data
 
 
-def check_same_place(picture: Picture, image: Picture) -> None:
+def check_same_place(raster: Raster, image: Raster) -> None:
     """Refuse a pair whose files put them more than a pixel apart, at any corner."""
-    if picture.placement is None or image.placement is None:
+    if raster.placement is None or image.placement is None:
         return
     corners = np.array([[*corner, 1] for corner in np.ndindex(2, 2, 2)]) * [*(image.length(a) - 1 for a in "xyz"), 1]
-    apart = np.linalg.norm((picture.placement - image.placement) @ corners.T, axis=0).max()
+    apart = np.linalg.norm((raster.placement - image.placement) @ corners.T, axis=0).max()
     if apart > np.linalg.norm(image.placement[:, :2], axis=0).max():
         raise ValueError("its affine or georeferencing puts it elsewhere than the image; resample it to the same grid")
 
 
-def _open(path: Path, series: int | None, as_ids: bool) -> Picture:
+def _open(path: Path, series: int | None, as_ids: bool) -> Raster:
     if not path.exists():
         raise ValueError("there is no such file")
     if path.is_file() and not path.stat().st_size:
         raise ValueError("the file is empty; copy or export it again")
     module = module_for(path)
     try:
-        picture = module.read(path, series, as_ids)
+        raster = module.read(path, series, as_ids)
     except (RefusedError, MemoryError, PermissionError):
         raise
     except Exception as error:  # Each format's library has errors of its own.
         raise ValueError(f"it cannot be read ({error}); unless its ending is wrong, {DAMAGED}") from error
-    if picture.data.dtype.kind not in "biuf":
-        raise ValueError(f"its values are of type {picture.data.dtype}; save real numbers, such as their magnitude")
-    calibrated = picture.unit or set(picture.spacing.values()) != {1}
-    return picture if calibrated else replace(picture, spacing={})
+    if raster.data.dtype.kind not in "biuf":
+        raise ValueError(f"its values are of type {raster.data.dtype}; save real numbers, such as their magnitude")
+    calibrated = raster.unit or set(raster.spacing.values()) != {1}
+    return raster if calibrated else replace(raster, spacing={})
 
 
 def _is_nodata(data: Any, nodata: float) -> Any:
@@ -87,16 +92,16 @@ def _is_nodata(data: Any, nodata: float) -> Any:
     return data == nodata
 
 
-def _hide_nodata(picture: Picture) -> Picture:
-    if picture.nodata is None or np.isnan(picture.nodata):
-        return picture
-    missing = _is_nodata(picture.data, picture.nodata)
-    if picture.colour:  # A pure red is not missing for having no blue.
-        missing = missing.all(axis=picture.position("c"), keepdims=True)
-    return replace(picture, data=hidden_where(picture.data, missing)) if picture.is_lazy or missing.any() else picture
+def _hide_nodata(raster: Raster) -> Raster:
+    if raster.nodata is None or np.isnan(raster.nodata):
+        return raster
+    missing = _is_nodata(raster.data, raster.nodata)
+    if raster.colour:  # A pure red is not missing for having no blue.
+        missing = missing.all(axis=raster.position("c"), keepdims=True)
+    return replace(raster, data=hidden_where(raster.data, missing)) if raster.is_lazy or missing.any() else raster
 
 
-def _one_colour(ids: Picture) -> Picture:
+def _one_colour(ids: Raster) -> Raster:
     """Ids saved as grey RGB, or a mask in one colour on black."""
     channels = np.moveaxis(np.asarray(ids.data), ids.axes.index("c"), -1)
     painted = channels[channels.any(axis=-1)]

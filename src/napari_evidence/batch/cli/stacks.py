@@ -9,34 +9,35 @@ from typing import Any
 
 import numpy as np
 
-from ..core.model.result import Result
-from .jobs import Outcome, failure, is_done, key_of, planned_model, whole_result
+from ...core.model.result import Result
+from ..formats.axes import Layout
+from ..formats.raster import Raster
+from ..formats.reading import read_image
+from .jobs import ItemStatus, failure, is_done, key_of, planned_model, whole_result
 from .loading import Loaded, load, naming, pooled_arguments, separate_images
-from .outputs import Found, write_outputs
-from .picture import Picture
-from .plan import METHODS, Item, Layout, Plan
+from .outputs.records import OverwriteError, Record, digest_of, input_record
+from .outputs.writing import ItemResult, write_outputs
+from .plan import METHODS, Item, Plan
 from .pooling import POOL_BYTES, Watch, alike, save_model, try_loading
-from .reading import read_image
-from .records import OverwriteError, Record, digest_of, input_record
 
 PRIOR = "shape_prior.tif"
 
 
-def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[Outcome]:
+def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[ItemStatus]:
     """Each result depends on every image, so all are made anew when one changes."""
     plan = replace(plan, layout=replace(plan.layout, is_stack=len(items) == 1))
     stack, keys, held = [], {}, 0
     for item in items:
         loaded = try_loading(item, plan)
-        if isinstance(loaded, Outcome):
+        if isinstance(loaded, ItemStatus):
             yield loaded
             continue
         keys[item.name] = key_of(item, plan)
-        held += loaded.picture.data.nbytes
+        held += loaded.raster.data.nbytes
         stack.append(loaded if held <= POOL_BYTES else _read_when_needed(loaded, plan))
     stack, odd = alike(stack)
     for loaded in odd:
-        yield Outcome(loaded.item, "failed", "its axes or channels differ from those of most other inputs")
+        yield ItemStatus(loaded.item, "failed", "its axes or channels differ from those of most other inputs")
     together = None if plan.model else digest_of([keys[loaded.item.name] for loaded in stack])
 
     waiting = set()
@@ -44,7 +45,7 @@ def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[Outco
         keys[loaded.item.name]["stack"] = together
         try:
             if is_done(loaded.item, plan, keys[loaded.item.name]):
-                yield Outcome(loaded.item, "skipped")
+                yield ItemStatus(loaded.item, "skipped")
             else:
                 waiting.add(loaded.item.name)
         except OverwriteError as error:
@@ -66,12 +67,12 @@ def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[Outco
         prior.finish(together, [PRIOR], {})
     summary, first = functools.cache(result.summary), 0
     for loaded in stack:
-        item, positions = loaded.item, range(first, first := first + loaded.picture.length("t"))
+        item, positions = loaded.item, range(first, first := first + loaded.raster.length("t"))
         if item.name in waiting:
             try:
                 found = _part_of(result, summary, positions, loaded, _pixel(loaded) / _pixel(stack[0]))
                 write_outputs(loaded, found, plan, input_record(plan.folder, item.name), keys[item.name])
-                yield Outcome(item, "done")
+                yield ItemStatus(item, "done")
             except Exception as error:  # As in segment_item.
                 yield failure(item, error)
 
@@ -88,21 +89,21 @@ def _fit_shape(frames: list[Loaded], plan: Plan, watch: Watch) -> Result:
 
 
 def _write_prior(path: Path, prior: np.ndarray) -> None:
-    from .formats import tiff
+    from ..formats import tiff
 
     axes = "zyx"[-prior.ndim :]
-    tiff.write(path, prior.astype(np.float32), axes, Picture(prior, axes))
+    tiff.write(path, prior.astype(np.float32), axes, Raster(prior, axes))
 
 
 def _pixel(loaded: Loaded) -> float:
-    return math.prod(loaded.picture.spacing_along(loaded.picture.axes) or ())
+    return math.prod(loaded.raster.spacing_along(loaded.raster.axes) or ())
 
 
 def _part_of(
     result: Result, summary: Callable[[], list[dict[str, Any]]], positions: range, loaded: Loaded, zoom: float
-) -> Found:
+) -> ItemResult:
     """One file's share of the result. The stack has one pixel size, and the file's own is `zoom` times that."""
-    axes = loaded.picture.label_axes
+    axes = loaded.raster.label_axes
     space = len(axes.replace("t", ""))
 
     def read(name: str) -> Any:
@@ -125,7 +126,7 @@ def _part_of(
         for note in whole_result(result).notes
         if note.startswith(own) or not note.startswith("Image ")
     )
-    return Found(
+    return ItemResult(
         read, tuple(name for name in result.map_names if name != "prior"), result.background, lambda: rows, notes
     )
 
@@ -135,13 +136,13 @@ def _read_when_needed(loaded: Loaded, plan: Plan) -> Loaded:
     import dask
     import dask.array as da
 
-    if loaded.picture.is_lazy:
+    if loaded.raster.is_lazy:
         return loaded
     again = dask.delayed(load)(dask.delayed(loaded.item, traverse=False), dask.delayed(plan, traverse=False))
 
     def like(array: Any, delayed: Any) -> Any:
         return None if array is None else da.from_delayed(delayed, array.shape, array.dtype)
 
-    data = like(loaded.picture.data, again.picture.data)
+    data = like(loaded.raster.data, again.raster.data)
     sources = {role: like(array, again.sources[role]) for role, array in loaded.sources.items()}
-    return Loaded(loaded.item, replace(loaded.picture, data=data), (data,), sources, like(loaded.truth, again.truth))
+    return Loaded(loaded.item, replace(loaded.raster, data=data), (data,), sources, like(loaded.truth, again.truth))

@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..core.model.steps import Method
-from ..methods import api
+from ...core.model.steps import Method
+from ...methods import api
+from ..formats.axes import Layout
 
 METHODS: dict[str, Method[...]] = {
     "evidential": api.evidential_em,
@@ -17,26 +18,12 @@ METHODS: dict[str, Method[...]] = {
 
 
 @dataclass(frozen=True)
-class Layout:
-    """What the user says about the files, which overrides what they say themselves."""
-
-    axes: str | None = None
-    channel: tuple[int, ...] | None = None
-    series: int | None = None
-    channel_axis: int | None = None
-    batch_axis: int | None = None
-    spacing: tuple[float, ...] | None = None
-    is_stack: bool = False
-    """Whether the file must hold several images, so that slices are taken for them if it has no others."""
-
-
-@dataclass(frozen=True)
 class Plan:
     folder: Path
     method: str
     options: dict[str, Any] = field(default_factory=dict)
     """Those of the method's options that the user set."""
-    layout: Layout = Layout()
+    layout: Layout = field(default_factory=Layout)
     patterns: dict[str, str] = field(default_factory=dict)
     """For each kind of file that goes with an input (seeds, mask, truth, ...), its path or a pattern with {name}."""
     scoring: dict[str, Any] = field(default_factory=dict)

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..core import simulation
-from ..measure.scores import score
-from ..methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
-from .atomic import whole_or_nothing
+from ...core import simulation
+from ...core.atomic import whole_or_nothing
+from ...measure.scores import score
+from ...methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
+from ..formats.axes import Layout
+from ..formats.reading import read_image
+from ..tables import write_csv
 from .display import Display
 from .loading import naming
-from .plan import Layout
-from .reading import read_image
-from .records import Record, package_version
-from .tables import write_csv
+from .outputs.records import Record, package_version
 
 Rows = list[dict[str, Any]]
 ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
@@ -40,12 +40,12 @@ def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display:
     stack = _read_hands(hands) if hands else simulation.shape_stack()
     noisy = {impulse: simulation.noisy_image(impulse) for impulse in simulation.PAPER_NOISE}
     made: list[Figure | Rows] = []
-    with display.files(4, "Experiments") as count_one:
-        for experiment in (_simulated_set, _comparison, _alpha_study):
-            made += experiment(noisy)
-            count_one()
-        shapes, accuracies = _shape_study(*stack)
-        made += [shapes, accuracies]
+    for done, experiment in enumerate((_simulated_set, _comparison, _alpha_study), 1):
+        made += experiment(noisy)
+        display.advance("Experiments", done, 4)
+    shapes, accuracies = _shape_study(*stack)
+    made += [shapes, accuracies]
+    display.advance("Experiments", 4, 4)
 
     record.claim(OUTPUTS)
     for name, output in zip(OUTPUTS, made, strict=True):

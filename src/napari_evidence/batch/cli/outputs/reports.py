@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from .atomic import whole_or_nothing
-from .plan import Item, Plan
+from ....core.atomic import whole_or_nothing
+from ...tables import write_csv
+from ..plan import Item, Plan
 from .records import Record, as_json, package_version, records_in
 from .sheets import sheet_names, write_sheets
-from .tables import write_csv
 
 SUMMARY, RUN = "summary.csv", "run.json"
 

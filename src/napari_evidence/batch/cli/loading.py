@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from .picture import Picture, in_order
-from .plan import Item, Layout, Plan
-from .reading import check_same_place, read_ids, read_image
+from ..formats.axes import Layout
+from ..formats.raster import Raster, in_order
+from ..formats.reading import check_same_place, read_ids, read_image
+from .plan import Item, Plan
 
 
 @dataclass(frozen=True)
 class Loaded:
     item: Item
-    picture: Picture
+    raster: Raster
     images: tuple[Any, ...]
     """The positional arguments of the method: the image, or the two dates."""
     sources: dict[str, Any]
@@ -27,35 +28,35 @@ class Loaded:
     def arguments(self) -> dict[str, Any]:
         return {
             **self.sources,
-            "channel_axis": self.picture.position("c"),
-            "batch_axis": self.picture.position("t"),
-            "spacing": self.picture.spacing_along(self.picture.axes),
+            "channel_axis": self.raster.position("c"),
+            "batch_axis": self.raster.position("t"),
+            "spacing": self.raster.spacing_along(self.raster.axes),
         }
 
 
 def load(item: Item, plan: Plan) -> Loaded:
-    picture = read_image(item.path, plan.layout)
-    images, sources = [picture.data], {}
+    raster = read_image(item.path, plan.layout)
+    images, sources = [raster.data], {}
     for role, path in item.companions.items():
         with naming(role, path):
             if role == "after":
                 after = read_image(path, plan.layout)
-                check_same_place(after, picture)
-                same_axes = set(after.axes) == set(picture.axes)
-                images.append(in_order(after.data, after.axes, picture.axes)[0] if same_axes else after.data)
+                check_same_place(after, raster)
+                same_axes = set(after.axes) == set(raster.axes)
+                images.append(in_order(after.data, after.axes, raster.axes)[0] if same_axes else after.data)
             elif role == "class_prior":
-                sources[role] = _read_class_prior(path, picture)
+                sources[role] = _read_class_prior(path, raster)
             elif role != "prior":  # The shape's prior belongs to the whole stack.
-                sources[role] = read_ids(path, picture, math.nan if role == "truth" else 0)
+                sources[role] = read_ids(path, raster, math.nan if role == "truth" else 0)
     if "mask" in sources:
         sources["mask"] = sources["mask"] != 0
     if isinstance(seeds := sources.get("seeds"), np.ndarray) and not seeds.any():
-        picture = picture.noting("The seeds file is 0, black or transparent everywhere, so it guided nothing.")
+        raster = raster.noting("The seeds file is 0, black or transparent everywhere, so it guided nothing.")
     truth = sources.pop("truth", None)
-    if "c" not in picture.axes and picture.data.shape[-1] in (3, 4):  # The methods would ask if this is colour.
+    if "c" not in raster.axes and raster.data.shape[-1] in (3, 4):  # The methods would ask if this is colour.
         images = [image[..., None] for image in images]
-        picture = replace(picture, data=images[0], axes=picture.axes + "c")
-    return Loaded(item, picture, tuple(images), sources, truth)
+        raster = replace(raster, data=images[0], axes=raster.axes + "c")
+    return Loaded(item, raster, tuple(images), sources, truth)
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def naming(role: str, path: Path) -> Iterator[None]:
         raise ValueError(f"{role.replace('_', ' ')} file {path}: {error}") from error
 
 
-def _read_class_prior(path: Path, image: Picture) -> Any:
+def _read_class_prior(path: Path, image: Raster) -> Any:
     """The classes lie along the one axis that the image's space lacks."""
     prior = read_image(path, Layout())
     check_same_place(prior, image)
@@ -80,17 +81,17 @@ def _read_class_prior(path: Path, image: Picture) -> Any:
 
 def separate_images(loaded: Loaded) -> list[Loaded]:
     """One for each position along the t axis, with channels last: the form in which files are pooled."""
-    picture = loaded.picture
-    order = "".join(sorted(picture.axes, key=lambda axis: (axis != "t", axis == "c")))
-    images = tuple(in_order(image, picture.axes, order)[0] for image in loaded.images)
+    raster = loaded.raster
+    order = "".join(sorted(raster.axes, key=lambda axis: (axis != "t", axis == "c")))
+    images = tuple(in_order(image, raster.axes, order)[0] for image in loaded.images)
     if "t" not in order:
-        return [replace(loaded, picture=replace(picture, data=images[0], axes=order), images=images)]
-    before_t = (slice(None),) * picture.label_axes.index("t")
-    timed = {role for role, ids in loaded.sources.items() if role != "class_prior" and ids.shape == picture.label_shape}
+        return [replace(loaded, raster=replace(raster, data=images[0], axes=order), images=images)]
+    before_t = (slice(None),) * raster.label_axes.index("t")
+    timed = {role for role, ids in loaded.sources.items() if role != "class_prior" and ids.shape == raster.label_shape}
     return [
         replace(
             loaded,
-            picture=replace(picture, data=frames[0], axes=order[1:]),
+            raster=replace(raster, data=frames[0], axes=order[1:]),
             images=frames,
             sources={role: ids[*before_t, index] if role in timed else ids for role, ids in loaded.sources.items()},
         )
@@ -103,6 +104,6 @@ def pooled_arguments(frames: list[Loaded]) -> dict[str, Any]:
     first = frames[0]
     return {
         **{role: [frame.sources[role] for frame in frames] for role in first.sources},
-        "channel_axis": -1 if "c" in first.picture.axes else None,
-        "spacing": first.picture.spacing_along(first.picture.axes),
+        "channel_axis": -1 if "c" in first.raster.axes else None,
+        "spacing": first.raster.spacing_along(first.raster.axes),
     }

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from .formats import ENDINGS, ending, family, stem
-from .outputs import output_names
+from ..formats.registry import ENDINGS, ending, family, stem
+from .outputs.records import input_record, outputs_in
+from .outputs.writing import output_names
 from .plan import Item, Plan
-from .records import input_record, outputs_in
 
 
 def find_items(paths: Iterable[Path], plan: Plan) -> tuple[list[Item], list[Path]]:

@@ -12,7 +12,7 @@ UNKNOWN = "?"
 
 
 @dataclass(frozen=True)
-class Picture:
+class Raster:
     data: Any
     """A NumPy array, or a Dask array where the file is large."""
     axes: str
@@ -21,6 +21,10 @@ class Picture:
     """The pixel size along those axes for which the file gives one."""
     unit: str | None = None
     """The unit of `spacing`, as OME-Zarr spells it."""
+    origin: Mapping[str, float] = field(default_factory=dict)
+    """Where the centre of the first pixel lies along each axis, in `unit`."""
+    channel_names: tuple[str, ...] = ()
+    """One for each channel, or none."""
     nodata: float | None = None
     placement: np.ndarray | None = None
     """Rows that take (x, y, z, 1) in pixels to the map or scanner, where the file has such a frame."""
@@ -54,11 +58,11 @@ class Picture:
             return None
         return tuple(self.spacing.get(axis, self.spacing["x"]) for axis in axes if axis in "zyx")
 
-    def take(self, axis: str, index: int | slice | list[int]) -> Picture:
+    def take(self, axis: str, index: int | slice | list[int]) -> Raster:
         data = self.data[(slice(None),) * self.axes.index(axis) + (index,)]
         return replace(self, data=data, axes=self.axes.replace(axis, "", isinstance(index, int)))
 
-    def noting(self, note: str) -> Picture:
+    def noting(self, note: str) -> Raster:
         return replace(self, notes=(*self.notes, note))
 
 

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..core.input.options import Option
-from .plan import METHODS, Layout, Plan
+from ...core.input.options import Option
+from ..formats.axes import Layout
+from .plan import METHODS, Plan
 
 GUIDES, OUTPUTS, FILES, OPTIONS = "Guidance and scoring", "Outputs", "Reading the files", "Options of the method"
 PATTERN = "a file, a folder, or a pattern in which {name} stands for the input's name."

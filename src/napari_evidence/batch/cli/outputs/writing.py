@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from .atomic import scratch_beside
-from .formats import module_for, output_ending
-from .loading import Loaded
+from ....core.atomic import scratch_beside
+from ...formats.registry import module_for, output_ending
+from ...tables import write_csv
+from ..loading import Loaded
+from ..plan import Item, Plan
 from .measures import doubt, numbered_objects, scores_against_truth
-from .plan import Item, Plan
 from .records import Record
-from .tables import write_csv
 from .thumbnails import write_thumbnail
 
 MAX_OBJECT_PIXELS = 2**28
 
 
 @dataclass(frozen=True)
-class Found:
+class ItemResult:
     """A result, or the part of one that belongs to one input."""
 
     read: Callable[[str], Any]
@@ -40,13 +40,13 @@ def output_names(item: Item, plan: Plan) -> dict[str, str]:
     return names | ({"table": f"{item.name}_objects.csv"} if plan.objects is not None else {})
 
 
-def write_outputs(loaded: Loaded, found: Found, plan: Plan, record: Record, key: Any) -> None:
+def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record, key: Any) -> None:
     """Write the outputs and finish the record."""
     if missing := [name for name in plan.maps if name not in found.map_names]:
         raise ValueError(f"this method gives no map {missing[0]!r}; --maps takes {', '.join(found.map_names)}")
     if (plan.binary or plan.objects is not None) and found.background is None:
         raise ValueError("no class stands out as the background; name it with --background")
-    if plan.objects is not None and prod(loaded.picture.label_shape) > MAX_OBJECT_PIXELS:
+    if plan.objects is not None and prod(loaded.raster.label_shape) > MAX_OBJECT_PIXELS:
         raise ValueError("--objects needs the whole image in memory, and this one is too large; leave that flag out")
     needed = ["labels", *plan.maps, *["uncertainty"] * (plan.objects is not None)]
     maps, classes = {name: found.read(name) for name in needed}, found.summary()
@@ -59,22 +59,22 @@ def write_outputs(loaded: Loaded, found: Found, plan: Plan, record: Record, key:
                 found = replace(found, notes=("No second class was found: every pixel has the same label.",))
         scores = {} if loaded.truth is None else scores_against_truth(loaded, maps["labels"], found.background, plan)
         _write(loaded, maps, found.background, plan, record)
-    picture = loaded.picture
+    raster = loaded.raster
     report = {
         "name": loaded.item.name,
         "file": str(loaded.item.path),
         "classes": classes,
-        "unit": picture.unit or ("" if picture.spacing else "pixel"),
+        "unit": raster.unit or ("" if raster.spacing else "pixel"),
         "doubt": doubt(classes, found.background),
         "scores": scores,
-        "notes": (*picture.notes, *found.notes),
+        "notes": (*raster.notes, *found.notes),
         "warned": bool(found.notes),
     }
     record.finish(key, list(output_names(loaded.item, plan).values()), report)
 
 
 def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: Plan, record: Record) -> None:
-    picture, names = loaded.picture, output_names(loaded.item, plan)
+    raster, names = loaded.raster, output_names(loaded.item, plan)
     labels = maps["labels"]
     arrays = {name: maps[name] for name in ("labels", *plan.maps)}
     if plan.binary or plan.objects is not None:
@@ -82,14 +82,14 @@ def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: P
     if plan.binary:
         arrays["binary"] = foreground * np.uint8(255)
     if plan.objects is not None:
-        arrays["objects"], table = numbered_objects(picture, foreground, maps["uncertainty"], plan.objects)
+        arrays["objects"], table = numbered_objects(raster, foreground, maps["uncertainty"], plan.objects)
 
     record.claim(list(names.values()))
     for kind, array in arrays.items():
         path = plan.folder / names[kind]
-        per_class = "c" * (array.ndim - len(picture.label_axes))
-        module_for(path).write(path, array, per_class + picture.label_axes, picture)
+        per_class = "c" * (array.ndim - len(raster.label_axes))
+        module_for(path).write(path, array, per_class + raster.label_axes, raster)
     if plan.objects is not None:
         rows = (dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True))
         write_csv(plan.folder / names["table"], rows, columns=list(table))
-    write_thumbnail(record.thumbnail, picture, labels)
+    write_thumbnail(record.thumbnail, raster, labels)

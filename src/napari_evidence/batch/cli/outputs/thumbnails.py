@@ -6,25 +6,23 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .picture import Picture, in_order
+from ...formats.raster import Raster, in_order
 
 SIDE = 224
 LAZY_WINDOW = 1024
 OUTLINE = (255, 200, 0)
 
 
-def write_thumbnail(path: Path, picture: Picture, labels: Any) -> None:
+def write_thumbnail(path: Path, raster: Raster, labels: Any) -> None:
     """Show the middle plane. Of an image that is read in blocks, show the middle of that."""
-    window: dict[str, Any] = {axis: picture.length(axis) // 2 for axis in "tz"} | {
-        "c": slice(3 if picture.colour else 1)
-    }
+    window: dict[str, Any] = {axis: raster.length(axis) // 2 for axis in "tz"} | {"c": slice(3 if raster.colour else 1)}
     for axis in "yx":
-        first = max(0, (picture.length(axis) - LAZY_WINDOW) // 2)
-        coarse = slice(None, None, max(1, max(map(picture.length, "yx")) // (2 * SIDE)))
-        window[axis] = slice(first, first + LAZY_WINDOW) if picture.is_lazy else coarse
+        first = max(0, (raster.length(axis) - LAZY_WINDOW) // 2)
+        coarse = slice(None, None, max(1, max(map(raster.length, "yx")) // (2 * SIDE)))
+        window[axis] = slice(first, first + LAZY_WINDOW) if raster.is_lazy else coarse
     pixels, ids = (
         in_order(np.asarray(array[tuple(map(window.get, axes))]), axes.replace("t", "").replace("z", ""), "yxc")[0]
-        for array, axes in ((picture.data, picture.axes), (labels, picture.label_axes))
+        for array, axes in ((raster.data, raster.axes), (labels, raster.label_axes))
     )
     zoom = SIDE / max(ids.shape)
     size = (max(1, round(zoom * ids.shape[1])), max(1, round(zoom * ids.shape[0])))

@@ -9,7 +9,7 @@ import numpy as np
 from imagecodecs import PNG, png_encode
 from PIL import Image, ImageDraw, ImageFont
 
-from .atomic import whole_or_nothing
+from ....core.atomic import whole_or_nothing
 from .thumbnails import SIDE
 
 COLUMNS = 8
