@@ -1,0 +1,220 @@
+"""A multiscale bank of colour, edge, ridge and texture features, on a Gaussian pyramid.
+
+The pyramid's points are fixed in whole-image coordinates and left-out pixels have no weight in any mean, so a pixel
+gets the same features in whichever tile it falls.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.compiled import BLOCK, HALF, ONE, ZERO, Floats, f32, kernel, log, rows
+from ..core.input.scene import Region, Triple
+from ..core.stats.windows import Window
+from ..core.tiling.lattice import Lattice
+from ..core.tiling.tiles import Halo, Tile
+
+FAINT = 0.004
+"""Contrast counts by its logarithm, down to this share of the image's range."""
+SHAPES = 3
+"""The gradient, and the highest and lowest eigenvalues of the Hessian."""
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """Some features at the points of a lattice. Between the points they are linear."""
+
+    lattice: Lattice
+    planes: Floats
+
+
+@dataclass(frozen=True)
+class FilterBank:
+    """Features at the widths 1, 2, 4 and so on.
+
+    The first level holds the channels themselves. Each further one holds the smoothed channels, the `SHAPES` of their
+    mean, and the local energy of every finer band, which is what texture is.
+    """
+
+    octaves: int
+    sizes: tuple[float, ...]
+    """The pixel size along Z, Y and X, in units of the finest width; see `Scene.anisotropy`."""
+
+    def counts(self, channels: int) -> list[int]:
+        """The number of features on each level."""
+        return [channels] + [channels + SHAPES + 1 + octave for octave in range(self.octaves)]
+
+    @cached_property
+    def _octaves(self) -> list[tuple[Triple, Window, Floats]]:
+        """For each: its lattice's steps, the window that brings it to its width, and that width in steps."""
+        found = []
+        for octave in range(self.octaves):
+            width, before = 2.0**octave, 2.0 ** (octave - 1) if octave else 0.0
+            # Only what an earlier octave has smoothed may be subsampled.
+            steps = tuple(2 ** int(math.log2(max(2.4 * before / size, 1))) for size in self.sizes)
+            cells = tuple(size * step for size, step in zip(self.sizes, steps, strict=True))
+            window = Window.gaussian(math.sqrt(width**2 - before**2), cells, 2.3)
+            widths = [width / cell if radius else 0 for cell, radius in zip(cells, window.radius, strict=True)]
+            found.append((steps, window, np.array(widths, np.float32)))
+        return found
+
+    @cached_property
+    def halo(self) -> Halo:
+        reach = sum(np.multiply(steps, window.radius) for steps, window, _ in self._octaves)
+        last = np.array(self._octaves[-1][0]) if self.octaves else np.zeros(3, int)
+        return Halo(tuple(((reach + 2 * last) * np.isfinite(self.sizes)).tolist()))
+
+    def __call__(self, tile: Tile) -> list[Level]:
+        """The levels, from fine to coarse. They cover the part of the tile that lies in its scene."""
+        ends = zip(tile.region, tile.scene.corner, tile.scene.grid, strict=True)
+        region = tuple(slice(max(s.start, corner), min(s.stop, corner + n)) for s, corner, n in ends)
+        lattice, channels = _covering(region, (1, 1, 1)), len(tile.values)
+        inside = _picks(_covering(tile.region, (1, 1, 1)), lattice)
+        levels = [Level(lattice, np.ascontiguousarray(tile.values[inside]))]
+        # What an octave hands on: the weight, the weighted channels and the weighted energies.
+        carried: list[NDArray] = [tile.valid[inside], *levels[0].planes]
+        for steps, window, widths in self._octaves:
+            points, padded = _covering(region, steps), _covering(region, steps, [r and r + 2 for r in window.radius])
+            sums = np.zeros((len(carried), *padded.shape), np.float32)
+            for plane, target in zip(carried, sums[_picks(padded, points)], strict=True):
+                target[:] = plane[_picks(lattice, points)]
+            unsmoothed, sums = sums, window.sum(sums)
+            if len(levels) == 1:
+                detail = np.abs(unsmoothed[1:].mean(axis=0) - _brightness(sums, channels)) * unsmoothed[0]
+                sums = np.concatenate([sums, window.sum(np.nan_to_num(detail, copy=False)[None])])
+            planes, energy = np.empty((len(sums) - 1 + SHAPES, *padded.shape), np.float32), np.empty_like(sums[0])
+            strides = np.array([padded.shape[1] * padded.shape[2], padded.shape[2], 1]) * (widths > 0)
+            _shapes(_brightness(sums, channels).ravel(), strides, widths, rows(planes[-SHAPES:]), energy.ravel())
+            _means(rows(sums), channels, rows(planes))
+            levels.append(Level(padded, planes))
+            carried, lattice = [*sums, energy * sums[0]], padded
+        return levels
+
+
+def features_at(levels: list[Level], where: NDArray[np.intp]) -> Floats:
+    """(N, features) at (3, N) pixels, in whole-image coordinates."""
+    out, first = np.zeros((where.shape[1], sum(len(level.planes) for level in levels)), np.float32), 0
+    for level in levels:
+        layout = np.array([(axis.start, axis.step) for axis in level.lattice.axes])
+        _gather(level.planes, layout, np.ascontiguousarray(where), first, out)
+        first += len(level.planes)
+    return out
+
+
+def _covering(region: Region, steps: Triple, padding: list[int] | None = None) -> Lattice:
+    """The multiples of the steps that enclose a region, and so many more at each end."""
+    ends = zip(region, steps, padding or (0, 0, 0), strict=True)
+    return Lattice(tuple(range((s.start // n - p) * n, (-((1 - s.stop) // n) + p) * n + 1, n) for s, n, p in ends))
+
+
+def _picks(source: Lattice, wanted: Lattice) -> Region:
+    """Picks the wanted points out of planes on a lattice that holds them."""
+    pairs = zip(source.axes, wanted.axes, strict=True)
+    return (
+        ...,
+        *(slice(held.index(axis[0]), held.index(axis[-1]) + 1, axis.step // held.step) for held, axis in pairs),
+    )
+
+
+def _brightness(sums: Floats, channels: int) -> Floats:
+    """NaN where no pixel is near."""
+    with np.errstate(invalid="ignore"):
+        return sums[1 : 1 + channels].mean(axis=0) / sums[0]
+
+
+@kernel
+def _means(sums: Floats, channels: int, out: Floats) -> None:
+    weight = sums[0]
+    for p in range(len(sums) - 1):
+        total, mean = sums[p + 1], out[p]
+        for n in range(len(weight)):
+            mean[n] = total[n] / (weight[n] + f32(1e-20))
+        if p >= channels:
+            for n in range(len(weight)):
+                mean[n] = log(ONE + mean[n] * f32(1 / FAINT))
+
+
+@kernel
+def _shapes(grey: Floats, strides: NDArray[np.intp], widths: Floats, out: Floats, energy: Floats) -> None:
+    """The `SHAPES` of a flat plane, and the size of its Hessian. An axis with a stride of 0 does not count."""
+    edge = strides.sum()
+    for n in range(min(edge, len(grey))):
+        energy[n] = energy[-1 - n] = ZERO
+        for p in range(SHAPES):
+            out[p, n] = out[p, -1 - n] = ZERO
+    slope, hessian = np.empty(BLOCK, np.float32), np.zeros((6, BLOCK), np.float32)
+    zz, yy, xx, zy, yx, xz = hessian[0], hessian[1], hessian[2], hessian[3], hessian[4], hessian[5]
+    for start in range(edge, len(grey) - edge, BLOCK):
+        count = min(BLOCK, len(grey) - edge - start)
+        middle, gradient, high, low = grey[start:], out[0, start:], out[1, start:], out[2, start:]
+        for n in range(count):
+            slope[n] = ZERO
+        for axis in range(3):
+            one, other, width = strides[axis], strides[(axis + 1) % 3], widths[axis]
+            if one:
+                before, after, bend = grey[start - one :], grey[start + one :], hessian[axis]
+                for n in range(count):
+                    rise = HALF * width * (after[n] - before[n])
+                    slope[n] += rise * rise
+                    bend[n] = width * width * (after[n] + before[n] - middle[n] - middle[n])
+            if one and other:
+                a, b = grey[start + one + other :], grey[start - one - other :]
+                c, d = grey[start + one - other :], grey[start - one + other :]
+                twist, scale = hessian[3 + axis], f32(0.25) * width * widths[(axis + 1) % 3]
+                for n in range(count):
+                    twist[n] = scale * ((a[n] + b[n]) - (c[n] + d[n]))
+        if strides[0]:
+            for n in range(count):
+                high[n], low[n] = _outer_eigenvalues(zz[n], yy[n], xx[n], zy[n], yx[n], xz[n])
+        else:
+            for n in range(count):
+                mean, half = HALF * (yy[n] + xx[n]), HALF * (yy[n] - xx[n])
+                radius = np.sqrt(half * half + yx[n] * yx[n])
+                high[n], low[n] = mean + radius, mean - radius
+        size = energy[start:]
+        for n in range(count):
+            norm = np.sqrt(high[n] * high[n] + low[n] * low[n])
+            size[n] = norm if norm == norm else ZERO
+        for n in range(count):
+            gradient[n] = np.sqrt(slope[n])
+        for p in range(SHAPES):
+            row = out[p, start:]
+            for n in range(count):
+                value = row[n] if row[n] == row[n] else ZERO
+                compressed = log(ONE + abs(value) * f32(1 / FAINT))
+                row[n] = compressed if value > ZERO else -compressed
+
+
+@kernel
+def _outer_eigenvalues(a: f32, b: f32, c: f32, ab: f32, bc: f32, ca: f32) -> tuple[f32, f32]:
+    """Of a symmetric 3x3 matrix, by Smith's (1961) formula, with a polynomial for its cos(arccos(r) / 3)."""
+    mean = (a + b + c) * f32(1 / 3)
+    a, b, c = a - mean, b - mean, c - mean
+    spread = np.sqrt((a * a + b * b + c * c) * f32(1 / 6) + (ab * ab + bc * bc + ca * ca) * f32(1 / 3))
+    determinant = a * (b * c - bc * bc) - ab * (ab * c - bc * ca) + ca * (ab * bc - b * ca)
+    r = HALF * determinant / (spread * spread * spread + f32(1e-30))
+    up, down = np.sqrt(abs(ONE + r)), np.sqrt(abs(ONE - r))
+    return (
+        mean + spread * (ONE + up * (f32(0.81282) + up * (f32(-0.09555) + up * f32(0.01477)))),
+        mean - spread * (ONE + down * (f32(0.81282) + down * (f32(-0.09555) + down * f32(0.01477)))),
+    )
+
+
+@kernel
+def _gather(planes: Floats, layout: NDArray[np.intp], where: NDArray[np.intp], first: int, out: Floats) -> None:
+    index = np.empty(3, np.intp)
+    for n in range(len(out)):
+        for corner in range(8):
+            share = ONE
+            for axis in range(3):
+                below, rest = divmod(where[axis, n] - layout[axis, 0], layout[axis, 1])
+                beyond, along = corner >> axis & 1, f32(rest) / f32(layout[axis, 1])
+                index[axis], share = below + beyond, share * (along if beyond else ONE - along)
+            if share > ZERO:
+                for p in range(len(planes)):
+                    out[n, first + p] += share * planes[p, index[0], index[1], index[2]]
