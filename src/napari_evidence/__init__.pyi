@@ -10,3 +10,5 @@ from .methods.api import gaussian_mixture as gaussian_mixture
 from .methods.api import kmeans as kmeans
 from .methods.api import shape_em as shape_em
 from .methods.loading import load_model as load_model
+
+__version__: str

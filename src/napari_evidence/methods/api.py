@@ -1,20 +1,23 @@
 """The public functions. Each imports its algorithm when called, so that forms and help never wait for numba."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ..core.input import options
-from ..core.model.steps import Method, Steps
+from ..core.model.steps import Steps, method
 
 
-@Method
+@method
 def evidential_em(
     image: ArrayLike,
     *,
     classes: options.Classes = 2,
     variant: options.Variant = "robust",
+    scope: options.Scope = "auto",
     alpha: options.Alpha = None,
     sensitivity: options.Sensitivity = 0.0,
     background: options.Background = None,
@@ -35,11 +38,25 @@ def evidential_em(
     Parameters
     ----------
     image
-        A NumPy, Dask or Zarr array. Dask and Zarr arrays give lazy results.
-    classes, variant, alpha, sensitivity, background, neighbourhood, rule, shared_model, max_iterations, tolerance
-        See `evidential_em.options` for the meaning and range of each.
+        A NumPy, Dask or Zarr array with 1 to 3 spatial axes. Dask and Zarr arrays give lazy results.
+    classes
+        How many kinds of region to find. Painted seeds override it.
+    variant
+        "robust" is our best method, and "published" is the paper's.
+    scope
+        With seeds: "all" finds everything that looks like them, "painted" only what they touch, and "auto" decides.
+    alpha
+        From 0.01 to 1: how far a pixel trusts its neighbours. Higher is smoother; None chooses it from the image.
+    sensitivity
+        From -1 to 1: a leaner or a fuller foreground.
+    background
+        The class id that counts as background; guessed unless set.
+    neighbourhood
+        Published variant: the odd width of the box of fused pixels.
+    rule
+        Published variant: what becomes of conflicting evidence.
     class_prior
-        Probabilities of shape (classes, *shape), such as an atlas: one more source for the robust variant.
+        Robust variant: probabilities of shape (classes, *shape), such as an atlas, as one more source.
     seeds
         Integers, 0 where unpainted. The painted ids are the classes.
     mask
@@ -50,6 +67,26 @@ def evidential_em(
         The pixel size along each spatial axis.
     batch_axis
         An axis of separate images, which are never fused.
+    shared_model
+        Fit one model to all the separate images, not one to each.
+    max_iterations
+        Stop after this many iterations at the latest.
+    tolerance
+        Stop once an iteration changes the fit by less than this.
+
+    Returns
+    -------
+    Result
+        `labels`, maps such as `probability`, `uncertainty` and `belief`, and the `model`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> image = np.random.default_rng(0).normal(100, 5, (64, 64))
+    >>> image[20:40, 20:40] += 100
+    >>> result = evidential_em(image)
+    >>> int(result.labels[30, 30]), int(result.labels[5, 5]), result.background
+    (2, 1, 1)
     """
     from ..core.input.batches import read_batch
     from .evidential import segment
@@ -67,6 +104,7 @@ def evidential_em(
         batch,
         classes=classes,
         variant=variant,
+        scope=scope,
         alpha=alpha,
         sensitivity=sensitivity,
         background=background,
@@ -78,7 +116,7 @@ def evidential_em(
     )
 
 
-@Method
+@method
 def shape_em(
     images: Any,
     *,
@@ -93,14 +131,31 @@ def shape_em(
 ) -> Steps:
     """Segment a stack of images that show one shape, and learn that shape.
 
-    Labels are 1 for background and 2 for foreground. The other arguments are those of `evidential_em`.
-
     Parameters
     ----------
     images
         An array whose axis 0 counts the images, or a list of images that may differ in size.
+    variant
+        "robust" is our best method, and "published" is the paper's.
     prior
-        An image of foreground probabilities to start from. Without it the start is the seeds, or border and centre.
+        An image of foreground probabilities that says where the object usually is.
+    seeds
+        1 on background and 2 on the object, in any of the images; 0 where unpainted.
+    mask, channel_axis, spacing, max_iterations, tolerance
+        As in `evidential_em`.
+
+    Returns
+    -------
+    Result
+        `labels` are 1 for background and 2 for foreground. It also has `prior`, `transforms` and `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> images = np.random.default_rng(0).normal(100, 5, (4, 64, 64))
+    >>> images[:, 20:40, 20:40] += 100
+    >>> shape_em(images).foreground.sum(axis=(1, 2)).tolist()
+    [400, 400, 400, 400]
     """
     from .shape import segment
 
@@ -117,7 +172,7 @@ def shape_em(
     )
 
 
-@Method
+@method
 def kmeans(
     image: ArrayLike,
     *,
@@ -135,7 +190,33 @@ def kmeans(
 ) -> Steps:
     """Cluster the pixel values by k-means, with no regard to where they lie.
 
-    Seeds only start the clusters, and `spacing` only scales the summary. The arguments are those of `evidential_em`.
+    Parameters
+    ----------
+    image
+        A NumPy, Dask or Zarr array with 1 to 3 spatial axes. Dask and Zarr arrays give lazy results.
+    classes
+        How many kinds of region to find. Painted seeds override it.
+    start
+        Where the classes start when nothing is painted.
+    background
+        The class id that counts as background; guessed unless set.
+    seeds
+        Integers, 0 where unpainted. The painted ids are the classes, and only start the fit.
+    mask, channel_axis, spacing, batch_axis, shared_model, max_iterations, tolerance
+        As in `evidential_em`.
+
+    Returns
+    -------
+    Result
+        `labels`, `probability`, `uncertainty` and the `model`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> image = np.random.default_rng(0).normal(100, 5, (64, 64))
+    >>> image[20:40, 20:40] += 100
+    >>> int(kmeans(image).foreground.sum())
+    400
     """
     from ..core.input.batches import read_batch
     from .baselines import KMeansModel, segment
@@ -152,7 +233,7 @@ def kmeans(
     )
 
 
-@Method
+@method
 def gaussian_mixture(
     image: ArrayLike,
     *,
@@ -170,7 +251,33 @@ def gaussian_mixture(
 ) -> Steps:
     """Fit one full-covariance Gaussian per class to the pixel values: standard EM.
 
-    Seeds only start the classes, and `spacing` only scales the summary. The arguments are those of `evidential_em`.
+    Parameters
+    ----------
+    image
+        A NumPy, Dask or Zarr array with 1 to 3 spatial axes. Dask and Zarr arrays give lazy results.
+    classes
+        How many kinds of region to find. Painted seeds override it.
+    start
+        Where the classes start when nothing is painted.
+    background
+        The class id that counts as background; guessed unless set.
+    seeds
+        Integers, 0 where unpainted. The painted ids are the classes, and only start the fit.
+    mask, channel_axis, spacing, batch_axis, shared_model, max_iterations, tolerance
+        As in `evidential_em`.
+
+    Returns
+    -------
+    Result
+        `labels`, `probability`, `uncertainty` and the `model`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> image = np.random.default_rng(0).normal(100, 5, (64, 64))
+    >>> image[20:40, 20:40] += 100
+    >>> int(gaussian_mixture(image).foreground.sum())
+    400
     """
     from ..core.input.batches import read_batch
     from .baselines import MixtureModel, segment
@@ -187,7 +294,7 @@ def gaussian_mixture(
     )
 
 
-@Method
+@method
 def detect_change(
     before: ArrayLike,
     after: ArrayLike,
@@ -206,8 +313,34 @@ def detect_change(
 ) -> Steps:
     """Find what changed between two registered images of one place.
 
-    Labels are 1 for unchanged and 2 for changed, and `result.direction` tells increase from decrease.
-    The other arguments are those of `evidential_em`.
+    Parameters
+    ----------
+    before, after
+        NumPy, Dask or Zarr arrays of one shape.
+    sensor
+        "radar" for speckled images, "optical" for one or more bands of any other kind.
+    alpha
+        From 0.01 to 1: how far a pixel trusts its neighbours. Higher is smoother; None chooses it from the image.
+    sensitivity
+        From -1 to 1: less or more change.
+    seeds
+        1 on unchanged ground and 2 on change; 0 where unpainted.
+    mask, channel_axis, spacing, batch_axis, shared_model, max_iterations, tolerance
+        As in `evidential_em`.
+
+    Returns
+    -------
+    Result
+        `labels` are 1 for unchanged and 2 for changed, and `direction` tells increase from decrease.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> before, after = np.random.default_rng(0).gamma(16, 5, (2, 64, 64))
+    >>> after[20:40, 20:40] /= 4
+    >>> result = detect_change(before, after)
+    >>> int(result.labels[30, 30]), int(result.direction[30, 30]), int(result.labels[5, 5])
+    (2, -1, 1)
     """
     from .change import segment
 

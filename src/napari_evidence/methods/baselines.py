@@ -13,21 +13,23 @@ from ..core.input.batches import Batch
 from ..core.input.scene import Scene, painted_ids
 from ..core.input.seeds import border_and_centre_at
 from ..core.input.units import Units
+from ..core.model.fitting import class_ids_of, run
 from ..core.model.maps import LocalPass, Posteriors
-from ..core.model.model import Fitting, ImageModel, Progress, guess_background
+from ..core.model.model import ImageModel, Update, Updates, guess_background
 from ..core.model.steps import Steps
 from ..core.stats import pixels
 from ..core.stats.gaussians import VARIANCE_FLOOR, Gaussians, normalise
 from ..core.stats.moments import Moments, memberships
 from ..core.stats.nearest import sum_by_winner
+from ..core.stats.padding import without_padding
+from ..core.stored import stored
 from ..core.tiling.sampling import in_memory, measure_units
 from ..core.tiling.threads import parallel_map
 from ..core.tiling.tiles import Halo, read_tile, split, whole
-from .running import class_ids_of, run
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GaussianModel(ImageModel):
+class GaussianModel(ImageModel[None]):
     """One Gaussian per class."""
 
     units: Units
@@ -48,9 +50,10 @@ class GaussianModel(ImageModel):
         return self.units.channels
 
 
+@stored("gaussian-mixture", "units", "gaussians", "weights")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MixtureModel(GaussianModel):
-    kind = "gaussian-mixture"
+    method = "gaussian_mixture"
     weights: Doubles
 
     def __post_init__(self) -> None:
@@ -58,7 +61,7 @@ class MixtureModel(GaussianModel):
         if self.weights.shape != (len(self.class_ids),) or not ((self.weights > 0) & (self.weights <= 1)).all():
             raise ValueError("The model needs one positive weight per class.")
 
-    def local_pass(self, scene: Scene) -> LocalPass:
+    def local_pass(self, scene: Scene, context: None) -> LocalPass:
         return LocalPass(
             lambda tile: self.gaussians.log_density(tile.values, np.log(self.weights)),
             self.units,
@@ -67,9 +70,10 @@ class MixtureModel(GaussianModel):
             by_value=True,
         )
 
-    def refit(self, scenes: Sequence[Scene]) -> Fitting:
-        units = measure_units(scenes)
-        return self.iterate(pixels.read_chunks(scenes, units), units, self.gaussians, self.weights, self._updated)
+    def refit(self, scenes: Sequence[Scene]) -> Updates:
+        sample = content_sample(scenes, len(self.class_ids))
+        units = measure_units(sample)
+        return self.iterate(pixels.read_chunks(sample, units), units, self.gaussians, self.weights, self._updated)
 
     def _updated(self, units: Units, gaussians: Gaussians, weights: Doubles, shares: Doubles) -> MixtureModel:
         return replace(self, units=units, gaussians=gaussians, weights=weights)
@@ -77,7 +81,7 @@ class MixtureModel(GaussianModel):
     @staticmethod
     def iterate(
         chunks: list[pixels.Chunk], units: Units, gaussians: Gaussians, weights: Doubles, build: Build
-    ) -> Fitting:
+    ) -> Updates:
         def expect(chunk: pixels.Chunk) -> tuple[Moments, float]:
             posteriors = gaussians.log_density(chunk.values, np.log(weights))
             log_likelihood = normalise(posteriors, chunk.counts)
@@ -87,23 +91,24 @@ class MixtureModel(GaussianModel):
             parts, log_likelihoods = zip(*parallel_map(expect, chunks), strict=True)
             moments, previous = Moments.total(list(parts)), gaussians
             gaussians, weights = moments.gaussians(), _shares(moments.counts)
-            yield Progress(
+            yield Update(
                 np.abs(gaussians.means - previous.means).max(),
                 partial(build, units, gaussians, weights, weights),
                 sum(log_likelihoods) / moments.counts.sum() - units.log_volume,
             )
 
 
+@stored("k-means")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KMeansModel(MixtureModel):
     """The nearest centre wins. As a mixture: equal weights, and one round covariance that only sets the probability."""
 
-    kind = "k-means"
+    method = "kmeans"
 
     @staticmethod
     def iterate(
         chunks: list[pixels.Chunk], units: Units, gaussians: Gaussians, weights: Doubles, build: Build
-    ) -> Fitting:
+    ) -> Updates:
         classes = len(gaussians)
         metric = np.maximum(units.scale / units.scale.max(), 1e-6) ** 2  # distances are in the image's own units
 
@@ -126,7 +131,7 @@ class KMeansModel(MixtureModel):
             counts, shares = sums[:, -1:], _shares(sums[:, -1])
             means = np.where(counts > 0, sums[:, :-1] / np.maximum(counts, 1), previous)
             variance = max((mean_squares - shares @ means**2) @ metric / metric.sum(), VARIANCE_FLOOR)
-            yield Progress(
+            yield Update(
                 np.abs(means - previous).max(),
                 partial(build, units, round_gaussians(means, variance), np.full(classes, 1 / classes), shares),
             )
@@ -134,6 +139,11 @@ class KMeansModel(MixtureModel):
 
 Build = Callable[[Units, Gaussians, Doubles, Doubles], MixtureModel]
 """Makes a model from its units, Gaussians and weights, and the share of the pixels in each class."""
+
+
+def content_sample(scenes: Sequence[Scene], classes: int) -> list[Scene]:
+    """The pixels that a fit sees, in memory and without blank borders."""
+    return in_memory([without_padding(scene, classes) for scene in scenes])
 
 
 def _shares(counts: Doubles) -> Doubles:
@@ -155,13 +165,14 @@ def segment(
     if start == "border-centre" and not seeded and classes != 2:
         raise ValueError(f"The border-centre start gives 2 classes, not {classes}. Start from thresholds or seeds.")
 
-    def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...]) -> Fitting:
-        units = measure_units(scenes)
-        chunks = pixels.read_chunks(scenes, units)
+    def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...]) -> Updates:
+        sample = content_sample(scenes, len(class_ids))
+        units = measure_units(sample)
+        chunks = pixels.read_chunks(sample, units)
         if seeded:
-            gaussians, shares = pixels.seeded_start(scenes, units, class_ids)
+            gaussians, shares = pixels.seeded_start(sample, units, class_ids)
         elif start == "border-centre":
-            gaussians, shares = _border_centre_start(scenes, units)
+            gaussians, shares = _border_centre_start([without_padding(scene, 2) for scene in scenes], units)
         else:
             gaussians, shares = pixels.threshold_start(chunks, units, len(class_ids))
 

@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..tiling.threads import parallel_map
-
 Array = Any
 """A NumPy array, or a Dask array that stands for one."""
 
 MAX_CHANNELS = 256
 MAX_VALUES_IN_MEMORY = 2**32
-COPIED_AT_ONCE = 2**21
 MAX_CLASS_ID = 2**31 - 1
 
 
@@ -60,15 +57,7 @@ def owned_pixels(*images: Array) -> Array:
     if any(map(is_lazy, images)):
         return np.concatenate([image if is_lazy(image) else image.copy() for image in images]).astype(dtype)
     out = np.empty((sum(map(len, images)), *images[0].shape[1:]), dtype)
-    axis = 1 if out.shape[1] > out.size // COPIED_AT_ONCE else 2
-    step = max(COPIED_AT_ONCE * out.shape[axis] // out.size, 1)
-
-    def copy(start: int) -> None:
-        here = (slice(None),) * axis + (slice(start, start + step),)
-        np.concatenate([image[here] for image in images], out=out[here], casting="unsafe")
-
-    parallel_map(copy, range(0, out.shape[axis], step))
-    return out
+    return np.concatenate(images, out=out, casting="unsafe")
 
 
 def without_mask(image: Array) -> tuple[Array, Array | None]:

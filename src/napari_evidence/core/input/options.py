@@ -3,9 +3,9 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 MAX_CLASSES = 64
 
@@ -19,8 +19,11 @@ class Option:
     low: float | None = None
     high: float | None = None
     choices: tuple[str, ...] = ()
+    """Filled in from the option's `Literal`."""
     automatic: bool = False
     """Whether None is allowed, and leaves the choice to the method."""
+    variant: str | None = None
+    """The only variant that uses the option, in a method that has variants."""
 
     def check(self, name: str, value: Any) -> None:
         if value is None and self.automatic:
@@ -36,26 +39,32 @@ class Option:
 
 
 Classes = Annotated[int, Option("How many kinds of region to find. Painted seeds override it.", int, 2, MAX_CLASSES)]
-Variant = Annotated[
-    str, Option("robust is our best method; published is the paper's.", str, choices=("robust", "published"))
+Variant = Annotated[Literal["robust", "published"], Option("robust is our best method; published is the paper's.", str)]
+Scope = Annotated[
+    Literal["auto", "all", "painted"],
+    Option(
+        "With strokes: all finds everything that looks like them, painted only what they touch.", str, variant="robust"
+    ),
 ]
 Alpha = Annotated[
     float | None,
     Option("How far a pixel trusts its neighbours. Higher gives smoother regions.", float, 0.01, 1, automatic=True),
 ]
-Sensitivity = Annotated[float, Option("Above 0 makes the foreground fuller, below 0 leaner.", float, -1, 1)]
-Neighbourhood = Annotated[int, Option("Published variant: the odd width of the box of fused pixels.", int, 1, 31)]
+Sensitivity = Annotated[
+    float, Option("Above 0 makes the foreground fuller, below 0 leaner.", float, -1, 1, variant="robust")
+]
+Neighbourhood = Annotated[
+    int, Option("Published variant: the odd width of the box of fused pixels.", int, 1, 31, variant="published")
+]
 Rule = Annotated[
-    str,
-    Option(
-        "Published variant: what becomes of conflicting evidence.", str, choices=("dempster", "unnormalised", "yager")
-    ),
+    Literal["dempster", "unnormalised", "yager"],
+    Option("Published variant: what becomes of conflicting evidence.", str, variant="published"),
 ]
 Start = Annotated[
-    str, Option("Where the classes start when nothing is painted.", str, choices=("thresholds", "border-centre"))
+    Literal["thresholds", "border-centre"], Option("Where the classes start when nothing is painted.", str)
 ]
 Sensor = Annotated[
-    str, Option("radar for amplitude images, optical for one or more bands.", str, choices=("radar", "optical"))
+    Literal["radar", "optical"], Option("radar for amplitude images, optical for one or more bands.", str)
 ]
 MaxIterations = Annotated[int, Option("Stop after this many iterations at the latest.", int, 1, 10_000)]
 Tolerance = Annotated[
@@ -70,12 +79,13 @@ Background = Annotated[
 @functools.lru_cache(maxsize=16)
 def declared_options(function: Callable[..., Any]) -> dict[str, tuple[Option, Any]]:
     """The options among a function's parameters, by name, each with its default."""
-    return {
-        name: (option, parameter.default)
-        for name, parameter in inspect.signature(function).parameters.items()
-        for option in get_args(parameter.annotation)
-        if isinstance(option, Option)
-    }
+    declared = {}
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        if get_origin(parameter.annotation) is Annotated:
+            values, option = get_args(parameter.annotation)
+            choices = get_args(values) if get_origin(values) is Literal else ()
+            declared[name] = replace(option, choices=choices), parameter.default
+    return declared
 
 
 def check_options(function: Callable[..., Any], values: dict[str, Any]) -> None:

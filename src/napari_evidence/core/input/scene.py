@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,13 +32,6 @@ class Scene:
     spacing: tuple[float, ...] | None = None
     corner: Triple = (0, 0, 0)
     """Where this scene starts in the whole image, if it is a part of one."""
-    may_be_padded: bool = True
-    """False once a blank border has been masked, or if the method deals with borders itself."""
-    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
-    """Measurements that the fit and the apply which follows it would otherwise both make."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"memo": {}}
 
     @property
     def grid(self) -> Triple:

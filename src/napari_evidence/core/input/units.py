@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compiled import Doubles
+from ..stored import stored
 
 LIMIT = 4.0
 """Values are clamped this many ranges from the middle, so that one hot pixel cannot capture a class."""
 
 
+@stored("units", "origin", "scale")
 @dataclass(frozen=True, eq=False)
 class Units:
     """Maps the bulk of each channel onto -0.5..0.5."""

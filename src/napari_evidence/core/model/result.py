@@ -2,50 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
-
-from .steps import Iteration
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 if TYPE_CHECKING:
     from ..input.batches import Batch
+    from ..input.scene import Scene
     from .maps import Segmented
-    from .model import Model
+
+Fitted = TypeVar("Fitted", bound=Any)
+"""The type of the model, which this file cannot import: models make results."""
+Map = Any
+"""A NumPy array; a Dask array for lazy input; or a list of arrays for images of different sizes."""
 
 
-class Result:
-    """Labels, and the maps that say how sure they are.
+@dataclass(frozen=True)
+class Iteration:
+    """One record of a fit's history."""
 
-    Attributes
-    ----------
-    labels
-        The class id of each pixel, and 0 where it was left out.
-    map_names
-        The maps that this result has, each an attribute that is computed when first read.
-    """
+    change: float
+    """How far this iteration moved the fit, on the scale of `tolerance`."""
+    log_likelihood: float | None = None
+    """Mean per pixel, in the image's own units, for the methods that have one."""
+    item: int = 0
+    """The position along the batch axis."""
+
+
+class Result(Generic[Fitted]):
+    """Labels, and the maps that say how sure they are. `map_names` lists the maps, each computed when first read."""
+
+    labels: Map
+    """The class id of each pixel, and 0 where it was left out."""
+    probability: Map
+    """(K, ...) for each of `class_ids`."""
+    uncertainty: Map
+    """From 0, where one class is certain, to 1, where all are equally likely."""
+    mass: Map
+    """(K, ...) evidence for each class alone. This and the next four belong to the evidential methods."""
+    belief: Map
+    """(K, ...) lower bounds on the probability."""
+    plausibility: Map
+    """(K, ...) upper bounds on the probability."""
+    ignorance: Map
+    """The mass that speaks for no class in particular."""
+    conflict: Map
+    """How far the sources contradict each other."""
+    shading: Map
+    """Default `evidential_em`: the smooth field that was estimated with the classes."""
+    direction: Map
+    """`detect_change`: +1 brighter, -1 darker, 0 unchanged."""
+    prior: Map
+    """`shape_em`: the foreground probability in the common frame, which has the size of the median image."""
+    transforms: Any
+    """`shape_em`: (images, D + 1, D + 1) affine matrices from the pixel coordinates of `prior` to each image's."""
+    fit: Any
+    """`shape_em`: for each image, the overlap of the foreground that its colours show with the prior, from 0 to 1."""
+    model: Fitted
+    """What the fit learnt, to save or to apply to other images."""
 
     def __init__(
         self,
         batch: Batch,
         items: Sequence[Segmented],
-        model: Model,
+        model: Fitted,
         history: Sequence[Iteration] = (),
         converged: bool = True,
+        contexts: Mapping[Scene, Any] | None = None,
     ) -> None:
-        self._batch, self._items = batch, items
-        self.labels: Any = batch.assemble([item.labels for item in items])
-        self.model: Any = model
-        self.class_ids, self.background = model.class_ids, model.background
+        self._batch, self._items, self._contexts = batch, items, contexts
+        self.labels, self.model = batch.assemble([item.labels for item in items]), model
+        self.class_ids: tuple[int, ...] = model.class_ids
+        self.background: int | None = model.background
         self.history, self.converged = tuple(history), converged
         self.map_names = tuple(name for name in items[0].maps if all(name in item.maps for item in items))
 
-    def __getattr__(self, name: str) -> Any:
-        names = self.__dict__.get("map_names", ())
-        if name not in names:
-            raise AttributeError(f"This result has no {name!r}. Its maps are {', '.join(names)}.")
-        self.__dict__[name] = self._batch.assemble([item.maps[name]() for item in self._items])
-        return self.__dict__[name]
+    if not TYPE_CHECKING:  # or a type checker would accept any name
+
+        def __getattr__(self, name: str) -> Map:
+            names = self.__dict__.get("map_names", ())
+            if name not in names:
+                raise AttributeError(f"This result has no {name!r}. Its maps are {', '.join(names)}.")
+            self.__dict__[name] = self._batch.assemble([item.maps[name]() for item in self._items])
+            return self.__dict__[name]
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self.map_names})
@@ -72,9 +112,10 @@ class Result:
         background = self.background or 0
         return self._batch.assemble([(item.labels != 0) & (item.labels != background) for item in self._items])
 
-    def with_sensitivity(self, sensitivity: float) -> Result:
+    def with_sensitivity(self, sensitivity: float) -> Self:
         """The same fit with a fuller (above 0) or leaner (below 0) foreground."""
-        return self.model.with_sensitivity(sensitivity).result(self._batch, self.history, self.converged)
+        model = self.model.with_sensitivity(sensitivity)
+        return model.result(self._batch, self.history, self.converged, self._contexts)
 
     def summary(self) -> list[dict[str, Any]]:
         """One row per class, and per image of a batch.

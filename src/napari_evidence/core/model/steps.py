@@ -7,28 +7,17 @@ import inspect
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Protocol, TypeVar, cast, get_args, get_origin
 
-from ..input.options import check_options, declared_options
+from ..input.options import Option, check_options, declared_options
 from ..tiling.blas import one_blas_thread
+from .result import Iteration, Result
 
 if TYPE_CHECKING:
-    from .result import Result
+    from .model import Model
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
-
-
-@dataclass(frozen=True)
-class Iteration:
-    """One record of a fit's history."""
-
-    change: float
-    """How far this iteration moved the fit, on the scale of `tolerance`."""
-    log_likelihood: float | None = None
-    """Mean per pixel, in the image's own units, for the methods that have one."""
-    item: int = 0
-    """The position along the batch axis."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +25,7 @@ class Step:
     """An iteration as it happens."""
 
     record: Iteration
-    preview: Callable[[], Result]
+    preview: Callable[[], Result[Model]]
     """Segments with the parameters of this step, at the cost of a full pass.
 
     Where a batch is fitted image by image, the result covers `record.item` alone and lacks the batch axis.
@@ -45,7 +34,7 @@ class Step:
     """How many separate fits the run has."""
 
 
-Steps = Generator[Step, None, "Result"]
+Steps = Generator[Step, None, "Result[Model]"]
 
 
 def drain(generator: Generator[Any, None, Returned]) -> Returned:
@@ -69,25 +58,40 @@ def _stepped(steps: Steps) -> Steps:
             yield step
 
 
-class Method(Generic[Arguments]):
-    """A public method. Call it for the result, or ask for its `steps`; to cancel, stop asking."""
+class Method(Protocol[Arguments]):
+    """A public function. Call it for the result, or ask for its `steps`; to cancel, stop asking."""
 
     __name__: str
-
-    def __init__(self, generate: Callable[Arguments, Steps]) -> None:
-        functools.update_wrapper(self, generate)
-        self.__signature__ = inspect.signature(generate).replace(return_annotation="Result")
-        self.options = declared_options(generate)
-        self._generate = generate
+    __signature__: inspect.Signature
+    options: dict[str, tuple[Option, Any]]
+    """Each option's help and range, and its default."""
 
     def steps(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Steps:
         """Yield each iteration, and return the result."""
-        check_options(self._generate, kwargs)
-        return _stepped(self._generate(*args, **kwargs))
 
-    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result[Model]: ...
+
+
+def method(generate: Callable[Arguments, Steps]) -> Method[Arguments]:
+    """The public function that runs these steps to their end."""
+
+    def steps(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Steps:
+        """Yield each iteration, and return the result. The arguments are those of the method."""
+        check_options(generate, kwargs)
+        return _stepped(generate(*args, **kwargs))
+
+    @functools.wraps(generate)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result[Model]:
         with one_blas_thread():
-            return drain(self.steps(*args, **kwargs))
+            return drain(steps(*args, **kwargs))
 
-    def __reduce__(self) -> str:
-        return self.__name__
+    # `help` shows an option's plain type, and the other annotations as they are written.
+    hints = inspect.get_annotations(generate, eval_str=True)
+    plain = [
+        one.replace(annotation=get_args(hints[name])[0]) if get_origin(hints[name]) is Annotated else one
+        for name, one in inspect.signature(generate).parameters.items()
+    ]
+    signature = inspect.Signature(plain, return_annotation="Result")
+    run.__dict__.update(steps=steps, options=declared_options(generate), __signature__=signature)
+    run.__annotations__ = hints | {"return": Result}
+    return cast(Method[Arguments], run)

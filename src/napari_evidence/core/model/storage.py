@@ -1,4 +1,4 @@
-"""Model files: one .npz with a JSON header and plain arrays, written and checked from the model's annotations.
+"""Model files: one .npz with a JSON header and plain arrays.
 
 docs/model-files.md describes the format.
 """
@@ -6,23 +6,27 @@ docs/model-files.md describes the format.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import math
+import operator
 import os
 import tokenize
 import types
 import typing
-import uuid
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..atomic import whole_or_nothing
+from ..stored import Record
+
 FORMAT = "napari-evidence model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**30
 """The most that a model may hold once unpacked."""
 MAX_HEADER_BYTES = 2**24
@@ -32,7 +36,7 @@ _TYPES = "?fd" + np.typecodes["AllInteger"]
 # What zipfile, NumPy, json and a model's own checks raise on bytes that are not what they claim to be.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, SyntaxError, EOFError, OSError, RuntimeError),
-    *(ValueError, TypeError, LookupError, ArithmeticError),
+    *(ValueError, TypeError, AttributeError, LookupError, ArithmeticError),
 )
 
 
@@ -50,18 +54,13 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save the model in {path.parent}, which is not a folder. Create it first.")
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            np.savez_compressed(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with whole_or_nothing(path) as partial, partial.open("xb") as file:
+        np.savez_compressed(file, **arrays)
+        file.flush()
+        os.fsync(file.fileno())
 
 
-def read_model(path: str | os.PathLike[str], known: Iterable[type]) -> Any:
+def read_model(path: str | os.PathLike[str], known: Iterable[Any], from_version_1: Callable[[Record], Any]) -> Any:
     """Read a model of one of the known classes, which are told apart by their `kind`."""
     name = Path(path).name
     with Path(path).open("rb") as file:
@@ -70,7 +69,14 @@ def read_model(path: str | os.PathLike[str], known: Iterable[type]) -> Any:
         try:
             with zipfile.ZipFile(file) as archive:
                 header = _read_header(archive, name)
-                return _Decoder(archive, tuple(known), name).decode(header["model"], None, "model")
+                record = _read_value(archive, header["model"], "model")
+            if not isinstance(record, Record):
+                raise ValueError("it holds no model")
+            classes = {cls.kind: cls for cls in known}
+            if header["version"] > 1 and record.kind not in classes:
+                raise _newer(name, f"it holds a model of the unknown kind {record.kind[:40]!r}")
+            model = from_version_1(record) if header["version"] == 1 else record
+            return _build(model, functools.reduce(operator.or_, classes.values()), classes, "model")
         except ModelFileError:
             raise
         except _DAMAGE as error:
@@ -120,11 +126,11 @@ def _read_array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
 
 def _encode(value: Any, key: str, arrays: dict[str, Any]) -> Any:
     """The JSON form of a value. Its arrays go into `arrays`, named by where they lie in the model."""
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.init]
-        fields = {name: _encode(getattr(value, name), f"{key}.{name}", arrays) for name in names}
-        return {"kind": _kind(type(value)), "fields": fields}
-    if isinstance(value, tuple):
+    if hasattr(value, "stored_fields"):
+        stored = value.stored_fields.items()
+        fields = {name: _encode(getattr(value, attribute), f"{key}.{name}", arrays) for name, attribute in stored}
+        return {"kind": value.kind, "fields": fields}
+    if isinstance(value, tuple | list):
         return [_encode(item, f"{key}.{index}", arrays) for index, item in enumerate(value)]
     if isinstance(value, np.ndarray) and value.dtype.char in _TYPES:
         arrays[key] = value
@@ -136,8 +142,19 @@ def _encode(value: Any, key: str, arrays: dict[str, Any]) -> Any:
     raise TypeError(f"{key} is a {type(value).__name__}, which a model file cannot hold.")
 
 
-def _kind(cls: type) -> str:
-    return getattr(cls, "kind", cls.__name__)
+def _read_value(archive: zipfile.ZipFile, value: Any, key: str) -> Any:
+    """The reverse of `_encode`, as far as records."""
+    if isinstance(value, list):
+        return [_read_value(archive, item, f"{key}.{index}") for index, item in enumerate(value)]
+    if isinstance(value, dict) and value.get("array") != key:
+        fields = {name: _read_value(archive, item, f"{key}.{name}") for name, item in value["fields"].items()}
+        return Record(value["kind"].lower(), fields)  # version 1 capitalised the kinds of parts
+    if isinstance(value, dict):
+        value = _read_array(archive, key)
+        value = value.astype(value.dtype.newbyteorder("="), copy=False)
+    if isinstance(value, float | np.ndarray) and np.isnan(value).any():
+        raise ValueError(f"{key} holds NaN")
+    return value
 
 
 def _form(annotation: Any) -> Any:
@@ -146,59 +163,31 @@ def _form(annotation: Any) -> Any:
     return _form(form.__value__) if hasattr(form, "__value__") else form
 
 
-@dataclasses.dataclass
-class _Decoder:
-    """Rebuilds values from their JSON form, accepting only what the annotations allow."""
+def _build(value: Any, annotation: Any, models: Mapping[str, Any], key: str) -> Any:
+    """A field's value from what the file has, if the field's annotation allows it."""
+    union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    for option in typing.get_args(annotation) if union else (annotation,):
+        form, arguments = _form(option), typing.get_args(option)
+        if isinstance(value, Record):
+            cls = models.get(value.kind, form)
+            if dataclasses.is_dataclass(form) and issubclass(cls, form) and cls.kind == value.kind:  # type: ignore[arg-type]
+                return _instance(value, cls, models, key)
+        elif form is tuple and isinstance(value, list | tuple):
+            pairs = zip(value, arguments[:1] * len(value) if arguments[-1] is Ellipsis else arguments, strict=True)
+            return tuple(_build(*pair, models, f"{key}.{index}") for index, pair in enumerate(pairs))
+        elif form is float and isinstance(value, int | float) and not isinstance(value, bool):
+            return float(value)
+        elif isinstance(value, str) and value in arguments if form is typing.Literal else type(value) is form:
+            return value
+    raise ValueError(f"{key} has the wrong type")
 
-    archive: zipfile.ZipFile
-    known: tuple[type, ...]
-    name: str
 
-    def decode(self, stored: Any, annotation: Any, key: str) -> Any:
-        """`annotation` is None for the model itself, which may be of any known class."""
-        union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
-        for option in typing.get_args(annotation) if union else (annotation,):
-            if build := self._builder(stored, option, key):
-                return build()
-        if annotation is None and isinstance(stored["kind"], str):
-            raise _newer(self.name, f"it holds a model of the unknown kind {stored['kind'][:40]!r}")
-        raise ValueError(f"{key} has the wrong type")
-
-    def _builder(self, stored: Any, annotation: Any, key: str) -> Callable[[], Any] | None:
-        """How to build the value, if what is stored has the annotated form."""
-        form = _form(annotation)
-        if isinstance(stored, dict) and "array" in stored:
-            return (lambda: self._array(key)) if form is np.ndarray and stored["array"] == key else None
-        if isinstance(stored, dict):
-            if form is not None and not dataclasses.is_dataclass(form):
-                return None
-            classes = [cls for cls in self.known if form is None or issubclass(cls, form)] or [form]  # type: ignore[arg-type, list-item]
-            cls = next((cls for cls in classes if _kind(cls) == stored["kind"]), None)
-            return (lambda: self._dataclass(stored["fields"], cls, key)) if cls else None
-        if isinstance(stored, list) and form is tuple:
-            return lambda: self._tuple(stored, typing.get_args(annotation), key)
-        if form is typing.Literal:
-            return (lambda: stored) if stored in typing.get_args(annotation) else None
-        if form is float and type(stored) in (int, float) and not math.isnan(stored):
-            return lambda: float(stored)
-        return (lambda: stored) if form is type(stored) and form is not float else None
-
-    def _array(self, key: str) -> np.ndarray:
-        array = _read_array(self.archive, key)
-        if np.isnan(array).any():
-            raise ValueError(f"{key} holds NaN")
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-    def _tuple(self, stored: list[Any], annotations: tuple[Any, ...], key: str) -> tuple[Any, ...]:
-        if annotations[-1] is Ellipsis:
-            annotations = annotations[:1] * len(stored)
-        if len(stored) != len(annotations):
-            raise ValueError(f"{key} has {len(stored)} items instead of {len(annotations)}")
-        return tuple(self.decode(item, annotations[index], f"{key}.{index}") for index, item in enumerate(stored))
-
-    def _dataclass(self, stored: Any, cls: Any, key: str) -> Any:
-        annotations = typing.get_type_hints(cls)
-        names = [field.name for field in dataclasses.fields(cls) if field.init]
-        if sorted(stored) != sorted(names):
-            raise ValueError(f"{key} should have the fields {', '.join(names)}")
-        return cls(**{name: self.decode(stored[name], annotations[name], f"{key}.{name}") for name in names})
+def _instance(record: Record, cls: Any, models: Mapping[str, Any], key: str) -> Any:
+    """A field that the file lacks takes its default, and one that the class lacks is passed over."""
+    hints = typing.get_type_hints(cls)
+    fields = {
+        attribute: _build(record.fields[name], hints[attribute], models, f"{key}.{name}")
+        for name, attribute in cls.stored_fields.items()
+        if name in record.fields
+    }
+    return cls(**fields)

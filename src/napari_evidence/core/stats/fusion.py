@@ -71,18 +71,20 @@ class Fusion:
     def halo(self) -> Halo:
         return halo_of(*[self.window] * self.rounds)
 
-    def __call__(self, own: Floats, trust: Floats, heed: Floats | None = None, start: Floats | None = None) -> Floats:
+    def __call__(
+        self, own: Floats, trust: Floats, edge_weight: Floats | None = None, start: Floats | None = None
+    ) -> Floats:
         """The fused (K, z, y, x) weights of a tile.
 
         `trust` scales what a pixel tells and hears: 0 where it is left out, and low on strong edges.
-        `heed`, if given, takes its place for what a pixel hears. With more than two classes, `start` may take the
-        place of `own` in what the pixels tell first.
+        `edge_weight`, if given, takes its place for what a pixel hears. With more than two classes, `start` may take
+        the place of `own` in what the pixels tell first.
         """
         centre = self.window.centre
         if not self.rounds or centre > 0.999:
             return own
         fused = np.empty(own.shape, np.float32)
-        sources = rows(own), trust.reshape(-1), (trust if heed is None else heed).reshape(-1)
+        sources = rows(own), trust.reshape(-1), (trust if edge_weight is None else edge_weight).reshape(-1)
         settings = *self.window.laid_over(trust.shape), f32(self.strength / (1 - centre)), f32(centre), self.rounds
         if len(own) == 2:
             _fuse_two(*sources, *settings, rows(fused))
@@ -96,7 +98,7 @@ def _fuse_many(
     start: Floats,
     own: Floats,
     trust: Floats,
-    heed: Floats,
+    edge_weight: Floats,
     taps: Floats,
     layout: NDArray[np.intp],
     gain: np.float32,
@@ -112,7 +114,7 @@ def _fuse_many(
             window_sum(told, taps, layout, heard)
             for n in range(len(trust)):
                 others = heard[n] - centre * told[n]  # a pixel is not its own neighbour
-                told[n] = mine[n] + gain * heed[n] * (others if others > ZERO else ZERO)
+                told[n] = mine[n] + gain * edge_weight[n] * (others if others > ZERO else ZERO)
 
 
 @kernel
@@ -140,7 +142,7 @@ def _tell(weights: Floats, trust: Floats, told: Floats) -> None:
 def _fuse_two(
     own: Floats,
     trust: Floats,
-    heed: Floats,
+    edge_weight: Floats,
     taps: Floats,
     layout: NDArray[np.intp],
     gain: np.float32,
@@ -153,14 +155,16 @@ def _fuse_two(
     own_first, own_second, first, second = own[0], own[1], fused[0], fused[1]
     for turn in range(rounds):
         for n in range(len(trust)):
-            lead = own_second[n] - own_first[n] + (gain * heed[n] * (heard[n] - centre * told[n]) if turn else ZERO)
+            lead = (
+                own_second[n] - own_first[n] + (gain * edge_weight[n] * (heard[n] - centre * told[n]) if turn else ZERO)
+            )
             odds = rough_exp(lead if lead < f32(30) else f32(30))
             told[n] = trust[n] * (odds - ONE) / (odds + ONE)
         window_sum(told, taps, layout, heard)
     window_sum(trust, taps, layout, first)
     for n in range(len(trust)):
         total, balance = first[n] - centre * trust[n], heard[n] - centre * told[n]
-        against, towards, scale = total - balance, total + balance, HALF * gain * heed[n]
+        against, towards, scale = total - balance, total + balance, HALF * gain * edge_weight[n]
         first[n] = own_first[n] + scale * (against if against > ZERO else ZERO)
         second[n] = own_second[n] + scale * (towards if towards > ZERO else ZERO)
 

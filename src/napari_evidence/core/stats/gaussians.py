@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import BLOCK, HALF, ZERO, Doubles, Floats, exp, highest, kernel, log, rows, summing_kernel
+from ..stored import stored
 
 VARIANCE_FLOOR = 1e-7
 """Keeps flat classes and duplicated channels invertible. Values have a range of about 1 by now."""
 
 
+@stored("gaussians", "means", "covariances")
 @dataclass(frozen=True, eq=False)
 class Gaussians:
     means: Doubles

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compiled import BLOCK, ZERO, Doubles, Floats, exp, highest, kernel, log, rows
+from ..stored import stored
 from .gaussians import Gaussians, normalise
 from .moments import Moments
 from .starts import principal_axis
 
 
+@stored("mixture", "gaussians", "weights")
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """The appearance of one class."""

@@ -17,31 +17,20 @@ def without_padding(scene: Scene, classes: int) -> Scene:
     Padding is one extreme value that stands apart from all others, and frames one large piece of image that has the
     classes by itself. A background that is clipped to zero fails the first test, and objects on black the others.
     """
-    found = _padding(scene, classes)
-    return found[0] if found else scene
-
-
-def blank_value(scene: Scene, classes: int) -> NDArray | None:
-    """The value of the scene's padding in each channel, if it has any."""
-    found = _padding(scene, classes)
-    return found[1] if found else None
+    return find_padding(scene, classes)[0]
 
 
 def is_content(image: NDArray, blank: NDArray) -> NDArray[np.bool_]:
     return (image != blank.astype(image.dtype)[:, None, None, None]).any(axis=0)  # type: ignore[return-value]
 
 
-def _padding(scene: Scene, classes: int) -> tuple[Scene, NDArray] | None:
-    if ("padding", classes) not in scene.memo:
-        scene.memo["padding", classes] = _masked(scene, classes) if scene.may_be_padded else None
-    return scene.memo["padding", classes]
-
-
-def _masked(scene: Scene, classes: int) -> tuple[Scene, NDArray] | None:
+def find_padding(scene: Scene, classes: int) -> tuple[Scene, NDArray | None]:
+    """The scene `without_padding`, and the value of that padding in each channel."""
+    parts = in_memory([scene])
     try:
-        values = some_values([scene], 2**12)
+        values = some_values(parts, 2**12)
     except NothingToSegmentError:
-        return None
+        return scene, None
     for blank in (values.min(axis=1), values.max(axis=1)):
         rest = values[:, (values != blank[:, None]).any(axis=0)]
         if not 0.1 < rest.shape[1] / values.shape[1] < 0.995 or rest.shape[1] < 100:
@@ -50,19 +39,18 @@ def _masked(scene: Scene, classes: int) -> tuple[Scene, NDArray] | None:
         nearest, near = np.quantile(distances, (0.01, 0.1))
         if nearest <= max(2 * (near - nearest), 0.02 * distances.mean()):
             continue
-        if not _has_classes(scene, blank, rest[:, np.argmin(distances)], classes):
+        if not _has_classes(parts, blank, rest[:, np.argmin(distances)], classes):
             continue
         content = is_content(scene.image, blank)
         if _is_framed(np.asarray(content[Lattice.over(scene, 2**16).region])):
-            masked = replace(scene, mask=content if scene.mask is None else content & scene.mask, may_be_padded=False)
+            masked = replace(scene, mask=content if scene.mask is None else content & scene.mask)
             if masked.painted_ids == scene.painted_ids:  # a class that is painted only there is meant
                 return masked, blank
-    return None
+    return scene, None
 
 
-def _has_classes(scene: Scene, blank: NDArray, inner: NDArray, classes: int) -> bool:
+def _has_classes(parts: list[Scene], blank: NDArray, inner: NDArray, classes: int) -> bool:
     """Whether neighbours resemble each other more than noise would and, for more than two, all classes stand apart."""
-    parts = in_memory([scene])
     pairs = []
     for patch in (mosaic(part, 2**15 // len(parts)) for part in parts):
         good = (usable(patch) & is_content(patch.image, blank)).ravel()

@@ -1,6 +1,7 @@
 """The pixels that a fit sees: all of a scene in memory, and a bounded, deterministic sample of a lazy one."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,18 +22,22 @@ class NothingToSegmentError(ValueError):
         super().__init__("No pixel is left to segment: the mask is empty, or every pixel in it is NaN or infinite.")
 
 
+_samples: WeakKeyDictionary[Scene, list[Scene]] = WeakKeyDictionary()
+"""The sample of each lazy scene, which may be slow to read, for as long as the scene lives."""
+
+
 def in_memory(scenes: Sequence[Scene]) -> list[Scene]:
     """The scenes themselves or, if they are lazy, parts of them that include every painted class."""
     if not any(scene.lazy for scene in scenes):
         return list(scenes)
-    key = ("sample", *map(id, scenes))
-    if key not in scenes[0].memo:
-        budget = SAMPLE_VALUES // scenes[0].channels
-        if sum(scene.size for scene in scenes) <= budget:
-            scenes[0].memo[key] = loaded(scenes)
-        else:
-            scenes[0].memo[key] = sample_parts(scenes, budget // SAMPLE_PARTS)
-    return scenes[0].memo[key]
+    if len(scenes) == 1 and scenes[0] in _samples:
+        return _samples[scenes[0]]
+    budget = SAMPLE_VALUES // scenes[0].channels
+    fits = sum(scene.size for scene in scenes) <= budget
+    sample = loaded(scenes) if fits else sample_parts(scenes, budget // SAMPLE_PARTS)
+    if len(scenes) == 1:
+        _samples[scenes[0]] = sample
+    return sample
 
 
 def sample_parts(scenes: Sequence[Scene], pixels: int) -> list[Scene]:
@@ -92,9 +97,9 @@ def some_values(scenes: Sequence[Scene], wanted: int) -> Doubles:
 
 
 def measure_units(scenes: Sequence[Scene]) -> Units:
+    scenes = in_memory(scenes)
     values = some_values(scenes, UNITS_PIXELS)
     if not np.ptp(values, axis=1).any():  # the sample may have missed all that there is
-        scenes = in_memory(scenes)
         rest = [scene.image[:, usable(scene) & (scene.image != values[:, :1, None, None]).any(0)] for scene in scenes]
         values = np.concatenate([values, *(part[:, spread(part.shape[1], UNITS_PIXELS)] for part in rest)], axis=1)
     return Units.of(values)

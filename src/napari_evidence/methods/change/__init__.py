@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
+from ...core.model.fitting import run
 from ...core.model.steps import Steps
-from ..running import run
 from .dates import CLASS_IDS, read_pair
-from .model import ChangeModel, fit, of_pairs
+from .model import ChangeModel, fit
 
 
 def segment(
@@ -21,19 +21,11 @@ def segment(
     tolerance: float | None,
     **layout: Any,
 ) -> Steps:
-    steps = run(
+    return run(
         read_pair(before, after, **layout),
         partial(fit, sensor=sensor, alpha=alpha, sensitivity=sensitivity),
         CLASS_IDS,
-        background=None,
         shared_model=shared_model,
         max_iterations=max_iterations,
         tolerance=ChangeModel.tolerance if tolerance is None else tolerance,
     )
-    return _with_model_of_pairs(steps)
-
-
-def _with_model_of_pairs(steps: Steps) -> Steps:
-    result = yield from steps
-    result.model = of_pairs(result.model)
-    return result

@@ -33,10 +33,10 @@ def _joined(before: Scene, after: Scene) -> Scene:
     masks = [date.mask for date in (before, after) if date.mask is not None]
     mask = masks[0] & masks[-1] if masks else None
     image = owned_pixels(before.image, after.image)
-    return replace(before, image=image, mask=mask, may_be_padded=False)  # each date has its own: see `padded_dates`
+    return replace(before, image=image, mask=mask)
 
 
-def padded_dates(scene: Scene) -> tuple[int, ...]:
+def padded_dates(scene: Scene, parts: list[Scene]) -> tuple[int, ...]:
     """Which of the dates have a border of zeros from registration or from the end of a swath."""
     edges = [
         scene.image[(slice(None),) * axis + (end,)][:, :: 1 + rows // 256, :: 1 + columns // 256]
@@ -48,7 +48,7 @@ def padded_dates(scene: Scene) -> tuple[int, ...]:
     if not edges:
         return ()
     rim = np.asarray(np.concatenate([edge.reshape(scene.channels, -1) for edge in edges], axis=1))
-    inside = some_values(sample_of(scene), 2**12)
+    inside = some_values(parts, 2**12)
     return tuple(date for date in (0, 1) if is_zero(rim, date).mean() > 0.15 and is_zero(inside, date).mean() < 0.6)
 
 
@@ -59,12 +59,7 @@ def is_zero(values: NDArray, *dates: int) -> NDArray[np.bool_]:
 
 def sample_of(scene: Scene) -> list[Scene]:
     """Parts of a scene in memory: the same ones however it is stored, so that blocks and whole arrays agree."""
-    if "parts" not in scene.memo:
-        if scene.size > SAMPLE_PIXELS:
-            parts = sample_parts([scene], SAMPLE_PIXELS // 64)
-        else:
-            parts = loaded([scene]) if scene.lazy else [replace(scene)]
-        scene.memo["parts"] = [part for part in parts if usable(part).any()]
-    if not scene.memo["parts"]:
+    parts = sample_parts([scene], SAMPLE_PIXELS // 64) if scene.size > SAMPLE_PIXELS else loaded([scene])
+    if not (parts := [part for part in parts if usable(part).any()]):
         raise NothingToSegmentError
-    return scene.memo["parts"]
+    return parts

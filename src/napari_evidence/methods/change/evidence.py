@@ -37,25 +37,24 @@ class Comparison:
 
     @classmethod
     def of(cls, scene: Scene, sensor_name: str) -> Comparison:
-        if sensor_name not in scene.memo:
-            parts, padded = sample_of(scene), padded_dates(scene)
-            seen = [replace(part, mask=usable(part) & ~is_zero(part.image, *padded)) for part in parts if padded]
-            parts = [part for part in seen if usable(part).any()] or parts
-            sensor = SENSORS[sensor_name].of(some_values(parts, SENSOR_PIXELS))
-            window = Window.gaussian(SMOOTHING, scene.anisotropy())
+        parts = sample_of(scene)
+        padded = padded_dates(scene, parts)
+        seen = [replace(part, mask=usable(part) & ~is_zero(part.image, *padded)) for part in parts if padded]
+        parts = [part for part in seen if usable(part).any()] or parts
+        sensor = SENSORS[sensor_name].of(some_values(parts, SENSOR_PIXELS))
+        window = Window.gaussian(SMOOTHING, scene.anisotropy())
 
-            def measure(part: Scene) -> list[Floats]:
-                tile = read_tile(part, sensor.units, None, halo_of(window))
-                evidence = sensor.evidence(tile, window)[tile.valid]
-                ids = None if part.seeds is None else tile.cut(part.seeds)[tile.valid]
-                return [evidence, *(evidence[:0] if ids is None else evidence[ids == i] for i in CLASS_IDS)]
+        def measure(part: Scene) -> list[Floats]:
+            tile = read_tile(part, sensor.units, None, halo_of(window))
+            evidence = sensor.evidence(tile, window)[tile.valid]
+            ids = None if part.seeds is None else tile.cut(part.seeds)[tile.valid]
+            return [evidence, *(evidence[:0] if ids is None else evidence[ids == i] for i in CLASS_IDS)]
 
-            every = (np.concatenate(values) for values in zip(*parallel_map(measure, parts), strict=True))
-            sample, *painted = (values[spread(len(values), FIT_PIXELS)] for values in every)
-            mode = np.float32(sensor.calm_quarter(sample).mean())
-            strokes = tuple(values - mode for values in painted)
-            scene.memo[sensor_name] = cls(sensor, window, padded, mode, sample - mode, strokes)
-        return scene.memo[sensor_name]
+        every = (np.concatenate(values) for values in zip(*parallel_map(measure, parts), strict=True))
+        sample, *painted = (values[spread(len(values), FIT_PIXELS)] for values in every)
+        mode = np.float32(sensor.calm_quarter(sample).mean())
+        strokes = tuple(values - mode for values in painted)
+        return cls(sensor, window, padded, mode, sample - mode, strokes)
 
     def seen(self, tile: Tile) -> Tile:
         """The tile with its padding left out. Having no evidence, padding stays unchanged, in total ignorance."""

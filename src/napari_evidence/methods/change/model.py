@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from ...core.compiled import Doubles, Floats
+from ...core.input.batches import Batch
 from ...core.input.scene import Scene
 from ...core.model.maps import Evidence, LocalPass
-from ...core.model.model import Fitting, ImageModel, PerImageModel, Progress, combined
+from ...core.model.model import ImageModel, Update, Updates
 from ...core.model.painted import keep_painted
-from ...core.model.result import Result
 from ...core.stats.fusion import Fusion, support
 from ...core.stats.gaussians import Gaussians, normalise
 from ...core.stats.moments import Moments
 from ...core.stats.windows import Window, halo_of
+from ...core.stored import stored
 from ...core.tiling.sampling import NothingToSegmentError
 from ...core.tiling.tile_map import TileMap
 from ...core.tiling.tiles import Tile
@@ -43,44 +44,10 @@ PAINTED_SHARE = 0.1
 PADDED = "A date has a border of zeros. Where it is 0 nothing can be compared, and the label is unchanged."
 
 
-class _OfPairs(ImageModel):
-    def apply(  # type: ignore[override]
-        self, before: Any, after: Any, *, sensitivity: float | None = None, adapt: bool = False, **layout: Any
-    ) -> Result:
-        """Compare another pair without a new fit. The other arguments are those of `detect_change`.
-
-        The gain between the dates is always measured anew. `adapt` also refits how large noise and change are.
-        """
-        batch = read_pair(before, after, **layout)
-        if batch.scenes[0].channels != self.channels:
-            raise ValueError(
-                f"The model was fitted on {self.channels // 2} channel(s), but these images have "
-                f"{batch.scenes[0].channels // 2}. Check channel_axis, or fit a new model."
-            )
-        model: ImageModel = self if sensitivity is None else self.with_sensitivity(sensitivity)
-        if adapt:
-            pairs = zip(model.for_each(batch), batch.scenes, strict=True)
-            model = of_pairs(combined([one.adapted(scene) for one, scene in pairs]))
-        return model.result(batch)
-
-
+@stored("change", "sensor", "bands", "levels", "shares", "spread", "alpha", "sensitivity")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PerPairModel(_OfPairs, PerImageModel):  # type: ignore[misc]
-    """One model for each pair of a batch."""
-
-    kind = "change-per-pair"
-
-
-def of_pairs(model: ImageModel) -> ImageModel:
-    """The same model, with an `apply` that takes two dates."""
-    if isinstance(model, PerImageModel):
-        return PerPairModel(class_ids=model.class_ids, background=model.background, models=model.models)
-    return model
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ChangeModel(_OfPairs):
-    kind = "change"
+class ChangeModel(ImageModel[Comparison]):
+    method = "detect_change"
     tolerance = 7e-3
     sensor: str
     bands: int
@@ -105,11 +72,22 @@ class ChangeModel(_OfPairs):
     def channels(self) -> int:
         return 2 * self.bands
 
-    def local_pass(self, scene: Scene) -> LocalPass:
+    def read(self, before: Any, after: Any, **layout: Any) -> Batch:  # type: ignore[override]
+        batch = read_pair(before, after, **layout)
+        if batch.scenes[0].channels != self.channels:
+            raise ValueError(
+                f"The model was fitted on {self.bands} channel(s), but these images have "
+                f"{batch.scenes[0].channels // 2}. Check channel_axis, or fit a new model."
+            )
+        return batch
+
+    def context(self, scene: Scene) -> Comparison:
         try:
-            comparison = Comparison.of(scene, self.sensor)
+            return Comparison.of(scene, self.sensor)
         except NothingToSegmentError:  # an empty pair in a batch: any comparison leaves all of it out
-            comparison = Comparison.of(Scene(np.ones((self.channels, 1, 1, 1)), (1,)), self.sensor)
+            return Comparison.of(Scene(np.ones((self.channels, 1, 1, 1)), (1,)), self.sensor)
+
+    def local_pass(self, scene: Scene, comparison: Comparison) -> LocalPass:
         window = Window.gaussian(comparison.sensor.reach, scene.anisotropy())
         fusion = Fusion.with_alpha(window, self.alpha, ROUNDS)
         halo, units = halo_of(comparison.window, *[window] * ROUNDS), comparison.sensor.units
@@ -139,21 +117,21 @@ class ChangeModel(_OfPairs):
         maps = {"direction": lambda: directions.over(scene)[0]}
         return LocalPass(weights, units, halo, Evidence(2), maps, (PADDED,) if comparison.padded else ())
 
-    def refit(self, scenes: Sequence[Scene]) -> Fitting:
+    def refit(self, scenes: Sequence[Scene]) -> Updates:
         return fit(scenes, CLASS_IDS, sensor=self.sensor, alpha=self.alpha, sensitivity=self.sensitivity)
 
 
 def fit(
     scenes: Sequence[Scene], class_ids: tuple[int, ...], *, sensor: str, alpha: float | None, sensitivity: float
-) -> Fitting:
+) -> Updates:
     """Four Gaussians: quiet and noisy unchanged ground about one level, and two kinds of change."""
-    comparisons = []
+    contexts = {}
     for scene in scenes:
         try:
-            comparisons.append(Comparison.of(scene, sensor))
+            contexts[scene] = Comparison.of(scene, sensor)
         except NothingToSegmentError:
             continue
-    if not comparisons:
+    if not (comparisons := list(contexts.values())):
         raise NothingToSegmentError
     values, counts, barred = _training(comparisons)
     sides = np.array(SENSORS[sensor].sides)
@@ -186,7 +164,8 @@ def fit(
             alpha=float(alpha or ALPHA),
             sensitivity=float(sensitivity),
         )
-        yield Progress(np.abs([levels, np.sqrt(variances)] - previous).sum(axis=0) @ np.sqrt(shares) / spread, model)
+        change = np.abs([levels, np.sqrt(variances)] - previous).sum(axis=0) @ np.sqrt(shares) / spread
+        yield Update(change, model, contexts=contexts)
 
 
 def _training(comparisons: Sequence[Comparison]) -> tuple[Floats, Floats, Floats]:

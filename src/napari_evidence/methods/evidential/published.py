@@ -12,23 +12,24 @@ import numpy as np
 from ...core.compiled import Doubles, Floats, kernel, log, rows
 from ...core.input.scene import Scene, painted_ids
 from ...core.model.maps import Evidence, LocalPass
-from ...core.model.model import Fitting, Progress, guess_background
+from ...core.model.model import Update, Updates, guess_background
 from ...core.stats import pixels
 from ...core.stats.fusion import RULES, masses, weight_of
 from ...core.stats.gaussians import Gaussians, normalise
 from ...core.stats.moments import Moments
 from ...core.stats.windows import Window, halo_of
-from ...core.tiling.sampling import in_memory, measure_units
+from ...core.stored import stored
+from ...core.tiling.sampling import measure_units
 from ...core.tiling.threads import parallel_map
 from ...core.tiling.tiles import Tile, read_tile, split, whole
-from ..baselines import GaussianModel
+from ..baselines import GaussianModel, content_sample
 
 DEFAULT_ALPHA = 0.5
 
 
+@stored("evidential-published", "units", "gaussians", "alpha", "neighbourhood", "rule")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PublishedModel(GaussianModel):
-    kind = "evidential-published"
     alpha: float
     neighbourhood: int
     rule: str
@@ -54,13 +55,14 @@ class PublishedModel(GaussianModel):
         weights[-1] = tile.valid * np.float32(weight_of(self.alpha))
         return window.sum(weights)
 
-    def local_pass(self, scene: Scene) -> LocalPass:
+    def local_pass(self, scene: Scene, context: None) -> LocalPass:
         window = Window.box(self.neighbourhood, scene.grid)
         reading = Evidence(len(self.class_ids), self.rule, has_total=True)
         return LocalPass(partial(self.fused_weights, window), self.units, halo_of(window), reading)
 
-    def refit(self, scenes: Sequence[Scene]) -> Fitting:
+    def refit(self, scenes: Sequence[Scene]) -> Updates:
         classes = len(self.class_ids)
+        scenes = content_sample(scenes, classes)
         start = replace(self, units=measure_units(scenes))
         return iterate(start, scenes, np.full(classes, 1 / (classes + 1)), lambda model, shares: model)
 
@@ -73,8 +75,9 @@ def _weights_of_evidence(shares: Floats, odds: np.float32, out: Floats) -> None:
             weight[n] = log(np.float32(1) + odds * share[n])
 
 
-def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float, neighbourhood: int, rule: str) -> Fitting:
+def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float, neighbourhood: int, rule: str) -> Updates:
     """Step (i): training sets from two thresholds, or from the seeds."""
+    scenes = content_sample(scenes, len(class_ids))
     units, seeded = measure_units(scenes), bool(painted_ids(scenes))
     if seeded:
         gaussians = pixels.seeded_start(scenes, units, class_ids)[0]
@@ -103,10 +106,10 @@ def iterate(
     scenes: Sequence[Scene],
     priors: Doubles,
     finish: Callable[[PublishedModel, Doubles], PublishedModel],
-) -> Fitting:
+) -> Updates:
     """Steps (ii) to (vi). `priors` are those of the classes; the rest is the prior of "either"."""
     tiles = []
-    for scene in in_memory(scenes):
+    for scene in scenes:
         window = Window.box(model.neighbourhood, scene.grid)
         for region in split(whole(scene), window.radius, 2**16):
             tile = read_tile(scene, model.units, region, halo_of(window))
@@ -138,4 +141,4 @@ def iterate(
         gaussians: Gaussians = moments.gaussians(about_centres=True)
         change = np.abs(gaussians.means - model.gaussians.means).max()
         model = replace(model, gaussians=gaussians)
-        yield Progress(change, partial(finish, model, moments.counts))
+        yield Update(change, partial(finish, model, moments.counts))

@@ -1,12 +1,13 @@
 """Shape-model EM: the images of a stack share one shape, and each has its own appearance."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from ...core.model.fitting import Fit, run
 from ...core.model.steps import Steps
 from . import published, robust
-from .model import run
-from .stack import read_prior, read_stack
+from .stack import CLASS_IDS, read_prior, read_stack
 
 
 def segment(
@@ -23,7 +24,12 @@ def segment(
 ) -> Steps:
     batch = read_stack(images, seeds=seeds, mask=mask, channel_axis=channel_axis, spacing=spacing)
     start = None if prior is None else read_prior(prior, batch.scenes[0])
+    fit: Fit
     if variant == "published":
-        tolerance = published.TOLERANCE if tolerance is None else tolerance
-        return run(published.fit(batch, start, max_iterations, tolerance))
-    return run(robust.fit(batch, start, max_iterations, robust.TOLERANCE if tolerance is None else tolerance))
+        fit, tolerance = partial(published.fit, start=start), published.TOLERANCE if tolerance is None else tolerance
+    else:  # It has two stages, and ends each by itself.
+        fit, tolerance = (
+            partial(robust.fit, start=start, tolerance=robust.TOLERANCE if tolerance is None else tolerance),
+            0,
+        )
+    return run(batch, fit, CLASS_IDS, shared_model=True, max_iterations=max_iterations, tolerance=tolerance)

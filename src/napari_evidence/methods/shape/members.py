@@ -17,7 +17,7 @@ from ...core.tiling.lattice import Lattice
 from ...core.tiling.threads import parallel_map
 from ...core.tiling.tiles import read_tile
 from .matching import overlap, shows_object
-from .model import Found
+from .model import ImageFit
 from .poses import Aligner, box_of
 from .stack import CLASS_IDS, FOREGROUND, picked, present, units_of
 from .views import COARSE, FINE, Appearance, PlacedShape, Stage, View, around, fused_tile, halo_of
@@ -143,7 +143,7 @@ class Member:
         view = self.view
         return overlap(view.unshaped(view.colour(self.appearance))[1], view.sees(prior, self.pose) * view.inside)
 
-    def found(self, prior: Floats, odds: Floats) -> Found:
+    def found(self, prior: Floats, odds: Floats) -> ImageFit:
         """What is kept of the image once it is fitted: no pixels, so that a lazy stack can stream."""
         blank = self.is_blank(prior)
         fit = 0.0 if blank else self._fit(prior)
@@ -153,4 +153,4 @@ class Member:
         scores = partial(
             fused_tile, fusion, box_of(self.scene.grid), self.view.edge_level, appearance, self._placed(odds)
         )
-        return Found.of(LocalPass(scores, self.units, halo_of(fusion), Evidence(2)), self.pose, fit, blank)
+        return ImageFit.of(LocalPass(scores, self.units, halo_of(fusion), Evidence(2)), self.pose, fit, blank)

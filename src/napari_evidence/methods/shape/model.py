@@ -1,10 +1,10 @@
-"""What both variants share: the model, the result, and the loop that shows a fit's steps."""
+"""What both variants share: the model and the result."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,8 @@ from ...core.compiled import Doubles, Floats
 from ...core.input.batches import Batch
 from ...core.input.scene import Scene
 from ...core.model.maps import LocalPass, Segmented
-from ...core.model.model import Model
-from ...core.model.result import Result
-from ...core.model.steps import Iteration, Step, Steps
+from ...core.model.model import Context, Model
+from ...core.model.result import Iteration, Result
 from ...core.tiling.blas import one_blas_thread
 from ...core.tiling.threads import parallel_map
 from .poses import box_of, resized
@@ -27,7 +26,7 @@ LARGEST_FRAME = 2**26
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class ImageFit:
     """What the fit found in one image."""
 
     local: LocalPass
@@ -35,41 +34,34 @@ class Found:
     fit: float
 
     @classmethod
-    def of(cls, local: LocalPass, pose: Doubles, fit: float, blank: bool) -> Found:
+    def of(cls, local: LocalPass, pose: Doubles, fit: float, blank: bool) -> ImageFit:
         return cls(replace(local, notes=(BLANK,) * blank), pose, fit)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ShapeModel(Model):
+class ShapeModel(Model[Context]):
     """A learned shape. It holds no appearance, so it applies to images of any colours, channels and size."""
 
+    method = "shape_em"
     class_ids: tuple[int, ...] = CLASS_IDS
     background: int | None = BACKGROUND
     prior: Floats
     """(Z, Y, X) foreground probabilities in the common frame."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if (self.class_ids, self.background) != (CLASS_IDS, BACKGROUND):
             raise ValueError(f"A shape model has the classes {CLASS_IDS}, of which the first is background.")
         prior = self.prior
         if prior.dtype != np.float32 or prior.ndim != 3 or not prior.size or not 0 <= prior.min() <= prior.max() <= 1:
             raise ValueError("A shape model's prior must be a (Z, Y, X) float32 array of probabilities.")
 
-    def find(self, scenes: Sequence[Scene]) -> list[Found]:
+    def find(self, scenes: Sequence[Scene], contexts: Mapping[Scene, Context]) -> list[ImageFit]:
         """Fit each image's appearance, and its pose if the variant has one."""
         raise NotImplementedError
 
-    def apply(
-        self,
-        images: Any,
-        *,
-        seeds: Any = None,
-        mask: Any = None,
-        channel_axis: int | None = None,
-        spacing: Sequence[float] | None = None,
-    ) -> ShapeResult:
-        """Segment a stack with the learned shape. The arguments are those of `shape_em`."""
-        batch = read_stack(images, seeds=seeds, mask=mask, channel_axis=channel_axis, spacing=spacing)
+    def read(self, images: Any, **layout: Any) -> Batch:  # type: ignore[override]
+        batch = read_stack(images, **layout)
         learned = np.squeeze(self.prior).ndim
         for scene in batch.scenes:
             if not sum(n > 1 for n in scene.grid) <= learned <= len(scene.shape):
@@ -77,28 +69,24 @@ class ShapeModel(Model):
                     f"The shape was learned on {learned}D images, but these have the shape {scene.shape}. "
                     "Check channel_axis, or learn a new shape."
                 )
-        return self.result(batch)
+        return batch
 
     @one_blas_thread()
-    def result(self, batch: Batch, history: Sequence[Iteration] = (), converged: bool = True) -> ShapeResult:
-        return ShapeResult(batch, self.find(batch.scenes), self, history, converged)
+    def result(
+        self,
+        batch: Batch,
+        history: Sequence[Iteration] = (),
+        converged: bool = True,
+        contexts: Mapping[Scene, Context] | None = None,
+    ) -> Result[Model]:
+        return ShapeResult(batch, self.find(batch.scenes, contexts or {}), self, history, converged)
 
 
-class ShapeResult(Result):
-    """A `Result` with the learned shape, and how each image relates to it.
-
-    Attributes
-    ----------
-    prior
-        The foreground probability in the common frame, which has the size of the median image.
-    transforms
-        (images, D + 1, D + 1) affine matrices from the pixel coordinates of `prior` to those of each image.
-    fit
-        For each image, the overlap of the foreground that its colours show with the prior, from 0 (no object) to 1.
-    """
+class ShapeResult(Result[Any]):
+    """A `Result` with `prior`, `transforms` and `fit`."""
 
     def __init__(
-        self, batch: Batch, found: Sequence[Found], model: ShapeModel, history: Sequence[Iteration], converged: bool
+        self, batch: Batch, found: Sequence[ImageFit], model: ShapeModel, history: Sequence[Iteration], converged: bool
     ) -> None:
         pairs = list(zip(batch.scenes, found, strict=True))
         items = parallel_map(lambda pair: Segmented(pair[0], pair[1].local, CLASS_IDS), pairs)
@@ -120,20 +108,3 @@ class ShapeResult(Result):
 def typical(scenes: Sequence[Scene]) -> Scene:
     """The image whose proportions the common frame takes."""
     return sorted(scenes, key=lambda scene: scene.size)[len(scenes) // 2]
-
-
-Ending = Callable[[Sequence[Iteration], bool], Result]
-"""Segments the stack with the parameters of one iteration, given the history and whether the fit converged."""
-Fitting = Generator[tuple[Iteration, Ending], None, bool]
-"""Yields each iteration, and returns whether it converged."""
-
-
-def run(fitting: Fitting) -> Steps:
-    history: list[Iteration] = []
-    while True:
-        try:
-            record, ending = next(fitting)
-        except StopIteration as end:
-            return ending(history, end.value)
-        history.append(record)
-        yield Step(record, partial(ending, tuple(history), False))

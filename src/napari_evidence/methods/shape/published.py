@@ -5,26 +5,25 @@ docs/shape-model.md derives the steps.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from ...core.compiled import Floats
-from ...core.input.batches import Batch
 from ...core.input.scene import Scene
 from ...core.input.seeds import border_and_centre_at
 from ...core.model.maps import LocalPass, Posteriors
-from ...core.model.steps import Iteration
+from ...core.model.model import Update, Updates
 from ...core.stats.gaussians import Gaussians
 from ...core.stats.moments import Moments, memberships
 from ...core.stats.pixels import trained
+from ...core.stored import stored
 from ...core.tiling.sampling import NothingToSegmentError
 from ...core.tiling.tiles import Halo, Tile
 from .matching import overlap, shows_object
-from .model import Fitting, Found, ShapeModel, ShapeResult
+from .model import ImageFit, ShapeModel
 from .poses import resized
 from .stack import CLASS_IDS
 from .sweeps import Pixels, Stack, Sweep
@@ -36,16 +35,19 @@ MARGIN = 1e-7
 """A learned one is kept this far, so that its log odds stay finite."""
 
 
+@stored("published-shape", "prior")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PublishedShapeModel(ShapeModel):
-    kind = "published-shape"
+class PublishedShapeModel(ShapeModel[Gaussians]):
+    """Its fit hands over the Gaussians of the whole stack, two for each image."""
 
-    def find(self, scenes: Sequence[Scene]) -> list[Found]:
+    def find(self, scenes: Sequence[Scene], contexts: Mapping[Scene, Gaussians]) -> list[ImageFit]:
         priors = {grid: resized(self.prior, grid) for grid in {scene.grid for scene in scenes}}
         logs = {grid: _logs(prior) for grid, prior in priors.items()}
 
-        def fitted(index: int, pixels: Pixels) -> Found:
+        def fitted(index: int, pixels: Pixels) -> ImageFit:
             prior, log_prior = priors[scenes[index].grid], logs[scenes[index].grid]
+            if scenes[index] in contexts:
+                return _found(pixels, contexts[scenes[index]][2 * index + np.arange(2)], prior, log_prior)
             gaussians = _first_appearance(scenes[index], pixels, np.stack([1 - prior, prior]))
             for _ in range(100):
                 sweep = Sweep(gaussians, log_prior)
@@ -58,8 +60,8 @@ class PublishedShapeModel(ShapeModel):
         return Stack(scenes).each(fitted)
 
 
-def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: float) -> Fitting:
-    scenes, grid = batch.scenes, batch.scenes[0].grid
+def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, start: Floats | None) -> Updates[Gaussians]:
+    grid = scenes[0].grid
     if any(scene.grid != grid for scene in scenes):
         raise ValueError("The published shape model needs images of one size. Use variant='robust', or resize them.")
     stack = Stack(scenes)
@@ -73,14 +75,10 @@ def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: floa
     if all(empty):
         raise NothingToSegmentError
     first = Gaussians(np.concatenate([g.means for g in each]), np.concatenate([g.covariances for g in each]))
-    for record, learned, appearance in islice(_iterate(stack, prior, first), max_iterations):
-        yield record, partial(_result, batch, stack, learned, appearance)
-        if record.change < tolerance:
-            return True
-    return False
+    return _iterate(stack, prior, first)
 
 
-def _iterate(stack: Stack, prior: Floats, appearance: Gaussians) -> Iterator[tuple[Iteration, Floats, Gaussians]]:
+def _iterate(stack: Stack, prior: Floats, appearance: Gaussians) -> Updates[Gaussians]:
     cover = np.zeros_like(prior)
     for part in stack.by_runs(lambda run: np.sum([pixels.valid for _, pixels in run], axis=0, dtype=np.float32)):
         cover += part
@@ -98,7 +96,8 @@ def _iterate(stack: Stack, prior: Floats, appearance: Gaussians) -> Iterator[tup
         learned, fitted = np.divide(posteriors, cover, out=prior.copy(), where=seen).clip(0, 1), sweep.appearance()
         change = max(np.abs(fitted.means - appearance.means).max(), np.abs(learned - prior).mean())
         prior, appearance = learned, fitted
-        yield Iteration(float(change), float(log_likelihood / count)), prior, appearance
+        model = partial(PublishedShapeModel, prior=prior)
+        yield Update(change, model, float(log_likelihood / count), dict.fromkeys(stack.scenes, appearance))
 
 
 def _logs(prior: Floats) -> Floats:
@@ -106,22 +105,14 @@ def _logs(prior: Floats) -> Floats:
     return np.log(np.maximum(both, np.float32(MARGIN), out=both), out=both)
 
 
-def _result(
-    batch: Batch, stack: Stack, prior: Floats, appearance: Gaussians, history: Sequence[Iteration], converged: bool
-) -> ShapeResult:
-    log_prior = _logs(prior)
-    found = stack.each(lambda index, pixels: _found(pixels, appearance[2 * index + np.arange(2)], prior, log_prior))
-    return ShapeResult(batch, found, PublishedShapeModel(prior=prior), history, converged)
-
-
-def _found(pixels: Pixels, gaussians: Gaussians, prior: Floats, log_prior: Floats) -> Found:
+def _found(pixels: Pixels, gaussians: Gaussians, prior: Floats, log_prior: Floats) -> ImageFit:
     posterior = np.zeros_like(prior)
     Sweep(gaussians, log_prior).add(0, pixels, posterior)
     blank = not shows_object(pixels.values(), pixels.valid.astype(np.float32), prior)
     local = LocalPass(
         partial(_scores, None if pixels.flat else gaussians, log_prior), pixels.units, Halo(), Posteriors(2)
     )
-    return Found.of(local, np.eye(4), 0.0 if blank else overlap(posterior, prior * pixels.valid), blank)
+    return ImageFit.of(local, np.eye(4), 0.0 if blank else overlap(posterior, prior * pixels.valid), blank)
 
 
 def _scores(gaussians: Gaussians | None, log_prior: Floats, tile: Tile) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -11,15 +11,15 @@ from typing import TypeVar
 import numpy as np
 
 from ...core.compiled import Floats
-from ...core.input.batches import Batch
 from ...core.input.scene import Scene
-from ...core.model.steps import Iteration
+from ...core.model.model import Update, Updates
+from ...core.stored import stored
 from ...core.tiling.lattice import Lattice
 from ...core.tiling.sampling import NothingToSegmentError, spread
 from ...core.tiling.threads import parallel_map
 from . import priors
 from .members import Member, Vote
-from .model import Fitting, Found, ShapeModel, typical
+from .model import ImageFit, ShapeModel, typical
 from .poses import Aligner, blurred, resized
 from .stack import groups
 from .views import COARSE, FINE
@@ -44,11 +44,10 @@ LEARNING_IMAGES, LEARNING_VALUES = 128, 2**26
 """The shape is learned from at most this many images, and from fewer if they would fill more memory than this."""
 
 
+@stored("shape", "prior")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RobustShapeModel(ShapeModel):
-    kind = "shape"
-
-    def find(self, scenes: Sequence[Scene]) -> list[Found]:
+class RobustShapeModel(ShapeModel[None]):
+    def find(self, scenes: Sequence[Scene], contexts: Mapping[Scene, None]) -> list[ImageFit]:
         coarse = priors.reduced(self.prior, COARSE.budget(self.prior.shape))
         rough = blurred(coarse, CATCHING_BLURS[0])
         guides = [
@@ -62,12 +61,12 @@ class RobustShapeModel(ShapeModel):
             for guide in guides:
                 member.step(*guide)
 
-        def outlined(member: Member) -> Found:
+        def outlined(member: Member) -> ImageFit:
             for _ in range(FINE_ITERATIONS - 1):  # the local pass is the last
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
 
-        def together(members: list[Member]) -> list[Found]:
+        def together(members: list[Member]) -> list[ImageFit]:
             _for_each(placed, members)
             parallel_map(Member.refine, members)
             return _for_each(outlined, members)
@@ -82,12 +81,9 @@ def _for_each(function: Callable[[Member], Answer], members: Sequence[Member]) -
     return parallel_map(function, members)
 
 
-def fit(batch: Batch, start: Floats | None, max_iterations: int, tolerance: float) -> Fitting:
-    for count, (change, prior) in enumerate(_learn(batch.scenes, start, tolerance)):
-        if count == max_iterations:
-            return False
-        yield Iteration(change), partial(RobustShapeModel(prior=prior).result, batch)
-    return True
+def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, start: Floats | None, tolerance: float) -> Updates:
+    for change, prior in _learn(scenes, start, tolerance):
+        yield Update(change, partial(RobustShapeModel, prior=prior))
 
 
 def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> Iterator[tuple[float, Floats]]:

@@ -20,7 +20,12 @@ GROUP_VALUES = 2**23
 
 
 def read_stack(
-    images: Any, *, seeds: Any, mask: Any, channel_axis: int | None, spacing: Sequence[float] | None
+    images: Any,
+    *,
+    seeds: Any = None,
+    mask: Any = None,
+    channel_axis: int | None = None,
+    spacing: Sequence[float] | None = None,
 ) -> Batch:
     if not isinstance(images, list | tuple):
         images = checks.as_array(images, "images")

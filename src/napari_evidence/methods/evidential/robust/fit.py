@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from ....core.compiled import Doubles
 from ....core.input.scene import Scene, painted_ids
 from ....core.input.units import Units
-from ....core.model.model import Fitting, Progress, guess_background
+from ....core.model.model import Update, Updates, guess_background
 from ....core.stats.fusion import NEIGHBOURS
+from ....core.stats.padding import find_padding
 from ....core.stats.starts import painted_values, training_moments
-from ....core.tiling.sampling import measure_units, spread
+from ....core.tiling.sampling import in_memory, measure_units, spread
 from . import many_classes, two_classes
 from .appearance import Estimate, Estimates
 from .emptiness import has_structure
@@ -40,12 +41,16 @@ def fit(
     alpha: float | None,
     sensitivity: float,
     like: RobustModel | None = None,
-) -> Fitting:
+) -> Updates:
     """`like` is a model whose classes are to be kept."""
     classes = len(class_ids)
-    units = measure_units(scenes)
-    signal = measure_signal(scenes, units, classes)
-    surveys = [survey(scenes[i], units, signal) for i in spread(len(scenes), POOLED_IMAGES)]
+    given = scenes
+    scenes, blanks = zip(*(find_padding(scene, classes) for scene in given), strict=True)
+    sample = in_memory(scenes)
+    units = measure_units(sample)
+    signal = measure_signal(sample, units, classes)
+    contexts = {given[i]: (survey(scenes[i], units, signal), blanks[i]) for i in spread(len(scenes), POOLED_IMAGES)}
+    surveys = [one for one, _ in contexts.values()]
     surveys = [one for one in surveys if one.counted.any()] or surveys
 
     def model(estimate: Estimate) -> RobustModel:
@@ -86,7 +91,7 @@ def fit(
     else:
         start = None if like else _painted_levels(scenes, units, signal, class_ids)
         estimates = many_classes.fit(surveys, classes, arrange, start)
-    return (Progress(estimate.change, partial(model, estimate)) for estimate in estimates)
+    return (Update(estimate.change, partial(model, estimate), contexts=contexts) for estimate in estimates)
 
 
 def _nothing_found(surveys: list[Survey], signal: Signal, classes: int, like: RobustModel | None) -> Estimate:

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from ....core.compiled import ONE, Booleans, Doubles, Floats, f32, kernel
 from ....core.input.scene import Triple
 from ....core.stats.windows import Window, neighbour_steps
+from ....core.stored import stored
 from ....core.tiling.tiles import Tile
 
 RATES = 0.002, 0.43
 """Rarer ones are caught as hot pixels. Commoner ones are not noise, but one of the image's two values."""
 
 
+@stored("clipping", "values", "rates")
 @dataclass(frozen=True, eq=False)
 class Clipping:
     """The lowest and highest value of each channel, and how often a pixel takes them for no reason: impulse noise."""

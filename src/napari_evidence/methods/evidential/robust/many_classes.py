@@ -14,6 +14,7 @@ from ....core.stats.gaussians import Gaussians, winners
 from ....core.stats.mixtures import Mixture
 from ....core.stats.moments import Moments, memberships
 from ....core.stats.starts import BINS, otsu_thresholds
+from ....core.stored import stored
 from .appearance import Arrange, Context, Estimate, Estimates
 from .shading import quadratics
 from .survey import Survey
@@ -27,6 +28,7 @@ ABSENT = 20.0
 """The level of a class that has no points: far from every signal."""
 
 
+@stored("manyclasses", "means", "covariance")
 @dataclass(frozen=True, eq=False)
 class ManyClasses:
     means: Doubles

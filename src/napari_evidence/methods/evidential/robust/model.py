@@ -14,18 +14,19 @@ from ....core.input.arrays import Array
 from ....core.input.scene import Scene
 from ....core.input.units import Units
 from ....core.model.maps import Evidence, LocalPass
-from ....core.model.model import Fitting, ImageModel
+from ....core.model.model import ImageModel, Updates
 from ....core.model.painted import keep_painted
 from ....core.stats.fusion import Fusion, support
-from ....core.stats.padding import blank_value, is_content, without_padding
+from ....core.stats.padding import find_padding, is_content
 from ....core.stats.windows import Window, halo_of
+from ....core.stored import stored
 from ....core.tiling.tile_map import TileMap
 from ....core.tiling.tiles import Halo, Tile
 from ....evidence.prior import prior_weights
 from .appearance import Context
 from .many_classes import ManyClasses
 from .signal import Signal, project
-from .survey import survey
+from .survey import Survey, survey
 from .two_classes import TwoClasses
 
 CAP = 10.0
@@ -42,10 +43,24 @@ APART = 4.0
 """Evidence is pooled until the two closest classes are this many deviations of the noise apart."""
 EMPTY = "No second class was found: the image looks like noise and shading alone."
 
+Surveyed = tuple[Survey, NDArray | None]
+"""The survey of a scene, and the value of its blank border."""
 
+
+@stored(
+    "evidential-robust",
+    "units",
+    "signal",
+    "appearance",
+    "impulse_weights",
+    "alpha",
+    "reach",
+    "rounds",
+    "sensitivity",
+    "pixel_size",
+)
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RobustModel(ImageModel):
-    kind = "evidential-robust"
+class RobustModel(ImageModel[Surveyed]):
     tolerance = 0.01
     units: Units
     signal: Signal
@@ -75,17 +90,19 @@ class RobustModel(ImageModel):
     def channels(self) -> int:
         return self.units.channels
 
-    def local_pass(self, scene: Scene) -> LocalPass:
+    def _zoom(self, scene: Scene) -> float:
         size = scene.pixel_size()
-        zoom = float(np.clip(self.pixel_size / size, 1 / 8, 8)) if self.pixel_size and size else 1.0
-        context, grid = self._context(scene, zoom), scene.grid
+        return float(np.clip(self.pixel_size / size, 1 / 8, 8)) if self.pixel_size and size else 1.0
+
+    def local_pass(self, scene: Scene, surveyed: Surveyed) -> LocalPass:
+        zoom, grid = self._zoom(scene), scene.grid
+        context, blank = self.appearance.context(surveyed[0], zoom), surveyed[1]
         window = Window.gaussian(self.reach * zoom, scene.anisotropy(), 2.0)
         fusion = Fusion.with_alpha(window, self.alpha, self.rounds)
         pool = Window.gaussian(self._pooling_width(scene) * zoom, scene.anisotropy())
         covariance = TEXTURE * self.appearance.covariance + self.signal.noise**2 * np.eye(len(self.signal.shift))
         directions, shift = self._discriminants(covariance)
         edge, impulse_weights = f32(EDGE * np.sqrt(covariance[0, 0])), np.array(self.impulse_weights, f32, order="C")
-        blank = blank_value(scene, len(self.class_ids))
 
         def weights(tile: Tile) -> Floats:
             reading, present = self.signal.read(tile, grid), np.empty(tile.valid.shape, np.float32)
@@ -124,11 +141,9 @@ class RobustModel(ImageModel):
         pixels = (APART * self.signal.noise / max(distances.min(), 1e-9)) ** 2
         return min(scene.width_to_average(pixels), self.signal.smoothing) if len(means) > 2 and pixels > 4 else 0.0
 
-    def _context(self, scene: Scene, zoom: float) -> Context:
-        content, key = without_padding(scene, len(self.class_ids)), (self.appearance, zoom)
-        if key not in content.memo:
-            content.memo[key] = self.appearance.context(survey(content, self.units, self.signal, zoom), zoom)
-        return content.memo[key]
+    def context(self, scene: Scene) -> Surveyed:
+        content, blank = find_padding(scene, len(self.class_ids))
+        return survey(content, self.units, self.signal, self._zoom(scene)), blank
 
     def _discriminants(self, covariance: Doubles) -> tuple[Doubles, Doubles]:
         """With a shared covariance, each class's log-likelihood is linear in the signal."""
@@ -148,7 +163,7 @@ class RobustModel(ImageModel):
         shading = TileMap(lambda tile: context.lattice.interpolate(field, tile.region), self.units, Halo(), 1)
         return shading.over(scene)[0]
 
-    def refit(self, scenes: Sequence[Scene]) -> Fitting:
+    def refit(self, scenes: Sequence[Scene]) -> Updates:
         from .fit import fit
 
         return fit(scenes, self.class_ids, alpha=self.alpha, sensitivity=self.sensitivity, like=self)

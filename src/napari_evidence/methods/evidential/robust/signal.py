@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ....core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
 from ....core.input.scene import Triple
 from ....core.stats.windows import Window, neighbour_steps
+from ....core.stored import stored
 from ....core.tiling.tiles import Tile
 from .impulses import Clipping
 
@@ -39,6 +40,7 @@ class Reading(NamedTuple):
         return self.planes[-1]
 
 
+@stored("signal", "clipping", "directions", "shift", "noise", "smoothing")
 @dataclass(frozen=True, eq=False)
 class Signal:
     """The signal is `directions @ values + shift`, scaled so that the image's structure spans about 1."""

@@ -76,12 +76,6 @@ class Survey:
 
 def survey(scene: Scene, units: Units, signal: Signal, zoom: float = 1.0) -> Survey:
     """`zoom` is how many of the scene's pixels make one of those that the model was fitted on."""
-    if (signal, zoom) not in scene.memo:
-        scene.memo[signal, zoom] = _survey(scene, units, signal, zoom)
-    return scene.memo[signal, zoom]
-
-
-def _survey(scene: Scene, units: Units, signal: Signal, zoom: float) -> Survey:
     grid, planes = scene.grid, len(signal.shift)
     lattice = Lattice(Lattice.over(scene, int(np.clip(scene.size // 64, POINTS, MAX_POINTS))).axes, jittered_in=grid)
     window = Window.gaussian(signal.smoothing * zoom, scene.anisotropy())

@@ -9,6 +9,7 @@ import numpy as np
 
 from ....core.compiled import Booleans, Doubles, Floats, f32, summing_kernel
 from ....core.stats.starts import quantiles
+from ....core.stored import stored
 from ....core.tiling.lattice import Lattice
 from .appearance import Arrange, Context, Estimate, Estimates
 from .first_cut import first_cut
@@ -36,6 +37,7 @@ BORDER_CLEARANCE, CORE_CLEARANCE = 2, 3
 """In deviations of the noise that is left: without them, sparse objects would be outvoted by noise."""
 
 
+@stored("twoclasses", "objects", "polarity", "ground", "contrast", "first_cut", "border", "size", "spread")
 @dataclass(frozen=True, eq=False)
 class TwoClasses:
     """Levels are those of the signal times `polarity`, which makes the objects the brighter class."""

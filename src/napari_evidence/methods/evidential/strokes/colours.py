@@ -17,6 +17,7 @@ from ....core.stats.mixtures import Mixture
 from ....core.stats.noise import noise_covariance
 from ....core.stats.starts import painted_values
 from ....core.stats.windows import Window, halo_of
+from ....core.stored import stored
 from ....core.tiling.sampling import in_memory, mosaic, spread
 from ....core.tiling.tiles import Tile, read_tile
 
@@ -32,6 +33,7 @@ QUIET = 0.02
 WIDEST = 3.0
 
 
+@stored("colours", "mixtures", "smoothing")
 @dataclass(frozen=True, eq=False)
 class Colours:
     mixtures: tuple[Mixture, ...]

@@ -10,14 +10,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....core.input.batches import Batch
 from ....core.input.scene import Scene
-from ....core.model.model import Fitting, ImageModel, Progress, guess_background
+from ....core.model.fitting import class_ids_of
+from ....core.model.model import ImageModel, Model, Update, Updates, guess_background
 from ....core.model.painted import classes_under_strokes
 from ....core.stats.gaussians import winners
+from ....core.stats.padding import without_padding
 from ....core.tiling.sampling import measure_units, spread
 from ....core.tiling.tile_map import TileMap
 from ..robust.fit import fit as fit_unseeded
@@ -35,7 +39,11 @@ MOST_STRANDED = 0.7
 UNMISTAKABLE, CLEAR, DISTINCT, RECOGNISED = 0.005, 0.05, 0.1, 0.45
 
 
-def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | None, sensitivity: float) -> Fitting:
+def fit(
+    scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | None, sensitivity: float, scope: str
+) -> Updates:
+    class_ids = class_ids_of(Batch(scenes), len(class_ids))  # refuses one painted class
+    scenes = [without_padding(scene, len(class_ids)) for scene in scenes]
     units = measure_units(scenes)
     palette = Palette.of(scenes, units, class_ids)
     iterations = palette.iterate()
@@ -58,7 +66,7 @@ def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | N
     # The unseeded default learns from every pixel and follows shading, so it is better wherever it fits the strokes.
     if many_objects or _is_grey(terrains[0]) or _told_by_means(terrains[0]):
         history = _until_settled(fit_unseeded(scenes, class_ids, alpha=alpha, sensitivity=0.0))
-        owners = _explained(history[-1].model(), painted, terrains, confusion, many_objects)
+        owners = _explained(cast(RobustModel, history[-1].model()), painted, terrains, confusion, many_objects)
         if owners is not None:
             for step in history:
                 yield replace(step, model=partial(model.around, partial(_renamed, step.model, owners)))
@@ -66,7 +74,7 @@ def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | N
 
     for colours, improved in iterations:
         # Further steps than the first few only sharpen the mixtures on the strokes, which helps nowhere else.
-        yield Progress(abs(improved - likelihood) / 5, partial(replace, model, appearance=colours))
+        yield Update(abs(improved - likelihood) / 5, partial(replace, model, appearance=colours))
         likelihood = improved
 
 
@@ -98,11 +106,11 @@ def _told_by_means(terrain: Terrain) -> bool:
     return all(np.mean(nearest[index == k] != k) <= CLEAR for k in classes)
 
 
-def _until_settled(fitting: Fitting) -> list[Progress]:
+def _until_settled(fitting: Updates) -> list[Update]:
     history = []
-    for progress in islice(fitting, 100):
-        history.append(progress)
-        if progress.change < RobustModel.tolerance:
+    for update in islice(fitting, 100):
+        history.append(update)
+        if update.change < RobustModel.tolerance:
             break
     return history
 
@@ -134,7 +142,7 @@ def _compared(
     outside corrections, and whether there are any corrections.
     """
     classes = len(unseeded.class_ids)
-    found = [classes_under_strokes(unseeded.local_pass(scene), scene) for scene in scenes]
+    found = [classes_under_strokes(unseeded.local_pass(scene, unseeded.context(scene)), scene) for scene in scenes]
     counts = np.zeros((classes, classes))
     for index, terrain in zip(found, terrains, strict=True):
         np.add.at(counts, (index, terrain.painted[0]), 1)
@@ -151,7 +159,7 @@ def _compared(
 
 def _unpainted_share(unseeded: ImageModel, scene: Scene, terrain: Terrain) -> float:
     """The share of a model's foreground that lies in objects which no stroke touches."""
-    local, ids = unseeded.local_pass(scene), unseeded.class_ids
+    local, ids = unseeded.local_pass(scene, unseeded.context(scene)), unseeded.class_ids
     classify = TileMap(
         lambda tile: winners(tile.at_points(local.scores(tile)))[None], local.units, local.halo, 1, np.uint8
     )
@@ -162,7 +170,7 @@ def _unpainted_share(unseeded: ImageModel, scene: Scene, terrain: Terrain) -> fl
     return int(np.count_nonzero(objects[~touched])) / max(int(np.count_nonzero(objects)), 1)
 
 
-def _renamed(build: Callable[[], ImageModel], owners: NDArray[np.intp]) -> RobustModel:
+def _renamed(build: Callable[[], Model], owners: NDArray[np.intp]) -> RobustModel:
     """An unseeded model whose class k has become class `owners[k]`."""
     model, order = build(), np.argsort(owners)
     assert isinstance(model, RobustModel)

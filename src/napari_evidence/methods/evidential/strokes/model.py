@@ -12,10 +12,12 @@ from ....core.compiled import Floats, f32
 from ....core.input.scene import Scene
 from ....core.input.units import Units
 from ....core.model.maps import Evidence, LocalPass
-from ....core.model.model import Fitting, ImageModel, Progress
+from ....core.model.model import ImageModel, Model, Update, Updates
 from ....core.model.painted import classes_under_strokes, keep_painted
 from ....core.stats.fusion import Fusion
+from ....core.stats.padding import without_padding
 from ....core.stats.windows import Window, halo_of
+from ....core.stored import stored
 from ....core.tiling.sampling import measure_units
 from ....core.tiling.tiles import Tile
 from ....evidence.prior import prior_weights
@@ -29,9 +31,9 @@ LEANING = 4.0
 """The weight of evidence that a sensitivity of 1 gives to the foreground."""
 
 
+@stored("evidential-strokes", "units", "appearance", "recurring", "alpha", "sensitivity")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class StrokeModel(ImageModel):
-    kind = "evidential-strokes"
+class StrokeModel(ImageModel[None]):
     tolerance = RobustModel.tolerance
     units: Units
     appearance: Colours | RobustModel
@@ -61,7 +63,7 @@ class StrokeModel(ImageModel):
         smoothing = self.appearance.smoothing if isinstance(self.appearance, Colours) else 0.0
         return Terrain.of(scene, self.units, self.class_ids, smoothing)
 
-    def local_pass(self, scene: Scene) -> LocalPass:
+    def local_pass(self, scene: Scene, context: None) -> LocalPass:
         if isinstance(self.appearance, Colours) and not self.recurring and scene.painted_ids == self.class_ids:
             terrain = self.terrain(scene)
             near = nearness(terrain, self.appearance.weights(terrain.values, terrain.present))
@@ -91,7 +93,8 @@ class StrokeModel(ImageModel):
     def _appearance_pass(self, scene: Scene) -> LocalPass:
         if isinstance(self.appearance, Colours):
             return self._colour_pass(self.appearance, scene)
-        return replace(self.appearance, background=self.background, sensitivity=self.sensitivity).local_pass(scene)
+        unseeded = replace(self.appearance, background=self.background, sensitivity=self.sensitivity)
+        return unseeded.local_pass(scene, unseeded.context(scene))
 
     def _colour_pass(self, colours: Colours, scene: Scene, near: Callable[..., Floats] | None = None) -> LocalPass:
         window = Window.gaussian(colours.smoothing, scene.anisotropy())
@@ -113,14 +116,21 @@ class StrokeModel(ImageModel):
         halo = halo_of(window, *[fusion.window] * ROUNDS)
         return LocalPass(weights, self.units, halo, Evidence(len(self.class_ids), temper=TEMPER))
 
-    def refit(self, scenes: Sequence[Scene]) -> Fitting:
+    def refit(self, scenes: Sequence[Scene]) -> Updates:
         if isinstance(self.appearance, Colours):  # they follow the image's range
-            yield Progress(0.0, partial(replace, self, units=measure_units(scenes)))
+            yield Update(
+                0.0,
+                partial(
+                    replace,
+                    self,
+                    units=measure_units([without_padding(scene, len(self.class_ids)) for scene in scenes]),
+                ),
+            )
         else:
-            for progress in replace(self.appearance, background=self.background).refit(scenes):
-                yield replace(progress, model=partial(self.around, progress.model))
+            for update in replace(self.appearance, background=self.background).refit(scenes):
+                yield replace(update, model=partial(self.around, update.model))
 
-    def around(self, build: Callable[[], ImageModel]) -> StrokeModel:
+    def around(self, build: Callable[[], Model]) -> StrokeModel:
         """This model with an unseeded one as its appearance."""
         unseeded = build()
         assert isinstance(unseeded, RobustModel)

@@ -48,23 +48,20 @@ class Terrain:
 
     @classmethod
     def of(cls, scene: Scene, units: Units, class_ids: tuple[int, ...], smoothing: float = 0.0) -> Terrain:
-        key = units, class_ids, smoothing
-        if key not in scene.memo:
-            lattice = Lattice.over(scene, POINTS)
-            mask = None if scene.mask is None else np.ascontiguousarray(scene.mask[lattice.region])
-            image = np.ascontiguousarray(scene.image[(slice(None), *lattice.region)])
-            coarse = Scene(image, lattice.shape, mask, spacing=tuple(np.multiply(scene.spacing or 1, lattice.steps)))
-            tile, (where, ids) = read_tile(coarse, units), scene.strokes
-            values = tile.values
-            if smoothing:
-                window = Window.gaussian(smoothing, scene.anisotropy())
-                smooth = TileMap(
-                    lambda tile: tile.at_points(smoothed(window, tile)), units, halo_of(window), scene.channels
-                )
-                values = np.asarray(smooth.over(scene, lattice))
-            painted = np.searchsorted(class_ids, ids), *lattice.nearest(where)
-            scene.memo[key] = cls(lattice, values, tile.valid.astype(np.float32), coarse.anisotropy(), painted)
-        return scene.memo[key]
+        lattice = Lattice.over(scene, POINTS)
+        mask = None if scene.mask is None else np.ascontiguousarray(scene.mask[lattice.region])
+        image = np.ascontiguousarray(scene.image[(slice(None), *lattice.region)])
+        coarse = Scene(image, lattice.shape, mask, spacing=tuple(np.multiply(scene.spacing or 1, lattice.steps)))
+        tile, (where, ids) = read_tile(coarse, units), scene.strokes
+        values = tile.values
+        if smoothing:
+            window = Window.gaussian(smoothing, scene.anisotropy())
+            smooth = TileMap(
+                lambda tile: tile.at_points(smoothed(window, tile)), units, halo_of(window), scene.channels
+            )
+            values = np.asarray(smooth.over(scene, lattice))
+        painted = np.searchsorted(class_ids, ids), *lattice.nearest(where)
+        return cls(lattice, values, tile.valid.astype(np.float32), coarse.anisotropy(), painted)
 
     def blurred(self, planes: Floats) -> Floats:
         sums = Window.gaussian(BLUR, self.steps).smooth(np.concatenate([planes * self.present, self.present[None]]))
