@@ -1,4 +1,4 @@
-"""The published equations in plain float64 NumPy, sharing no code with the package. Numbers are the paper's.
+"""The equations in plain float64 NumPy, sharing no code with the package. Numbers are the paper's.
 
 Images here have their channels last, even if there is only one.
 """
@@ -6,7 +6,7 @@ Images here have their channels last, even if there is only one.
 import itertools
 
 import numpy as np
-from scipy import special, stats
+from scipy import signal, special, stats
 
 
 def gaussians_of(image, weights, about=None):
@@ -58,3 +58,18 @@ def evidential_em(image, inside, training, priors, *, iterations, alpha=0.5, wid
         priors = weights(masses).reshape(len(means), -1).sum(1) / inside.sum()  # 13
         means, covariances = gaussians_of(image, weights(fuse(masses, width, rule)[0]), about=means)  # 14, 15
     return fuse(pixel_masses(image, inside, means, covariances, alpha), width, rule)
+
+
+def neighbour_weights(own, trust, edge_weight, window, strength, rounds):
+    """The default's fusion: (K, y, x) weights of evidence after some rounds, given a 2D window that sums to 1.
+
+    Each neighbour supports each class by its belief in it, times its trust and its share of the window.
+    """
+    neighbours = window.copy()
+    neighbours[window.shape[0] // 2, window.shape[1] // 2] = 0
+    neighbours *= strength / neighbours.sum()
+    fused = own
+    for _ in range(rounds):
+        told = trust * special.softmax(fused, axis=0)
+        fused = own + edge_weight * np.array([signal.convolve2d(plane, neighbours, "same") for plane in told])
+    return fused

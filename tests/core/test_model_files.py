@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from scenes import METHODS, assert_sound, dots, every_method, regions, render
 
 from napari_evidence import kmeans, load_model
 from napari_evidence.core.model import storage
+from napari_evidence.core.stored import stored
 
 TRUTH = regions((24, 30), width=4)
 IMAGE = render(TRUTH, noise=15)
@@ -56,6 +58,34 @@ def test_a_saved_model_gives_the_same_maps(method, image, options, tmp_path):
     assert (again.class_ids, again.background) == (result.class_ids, result.background)
     np.testing.assert_array_equal(again.probability, result.probability)
     assert [path.name for path in tmp_path.iterdir()] == ["zellkern ü.npz"]
+
+
+@pytest.mark.parametrize("image", [IMAGE[None], np.array([IMAGE, 2 * IMAGE])], ids=["one", "per image"])
+def test_class_names_and_source_channels_stay_with_a_model(image, tmp_path):
+    model = replace(kmeans(image, batch_axis=0).model, class_names=("", "Zellkern ü"), source_channels=(2,))
+    model.save(tmp_path / "model.npz")
+    again = load_model(tmp_path / "model.npz").apply(image, batch_axis=0, adapt=True, sensitivity=0).model
+    assert (again.class_names, again.source_channels, again.method) == (("", "Zellkern ü"), (2,), "kmeans")
+    with pytest.raises(ValueError, match="a text for each"):
+        replace(model, class_names=("nuclei",))
+
+
+def test_files_outlive_renamed_and_added_fields(tmp_path):
+    @stored("toy", "width")
+    @dataclass
+    class Early:
+        width: float
+
+    @stored("toy", "rounds", width="sigma")
+    @dataclass
+    class Later:
+        sigma: float
+        rounds: int = 3
+
+    storage.save_model(Early(1.5), tmp_path / "early")
+    storage.save_model(Later(2.5, 4), tmp_path / "later")
+    assert storage.read_model(tmp_path / "early", [Later], None) == Later(1.5, 3)
+    assert storage.read_model(tmp_path / "later", [Early], None) == Early(2.5)
 
 
 def test_a_failed_save_keeps_the_earlier_file(tmp_path, monkeypatch):

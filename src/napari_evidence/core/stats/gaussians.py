@@ -108,6 +108,27 @@ _ONCE = np.empty(0, np.float32)
 
 
 @kernel
+def _softmax_terms(scores: Floats, start: int, log_total: Floats, total: Floats) -> None:
+    """From pixel `start` on, scores become odds against the best. Gives their sum, and the scores' log-sum-exp."""
+    highest(scores, start, log_total)
+    for k in range(len(scores)):
+        row = scores[k, start:]
+        for n in range(len(log_total)):
+            row[n] = exp(row[n] - log_total[n])
+            total[n] = (total[n] if k else ZERO) + row[n]
+    for n in range(len(log_total)):
+        log_total[n] += log(total[n])
+
+
+@kernel
+def log_sum(scores: Floats, out: Floats) -> None:
+    """The log of the sum of the exponentials of (K, N) scores, which it overwrites."""
+    total = np.empty(BLOCK, np.float32)
+    for start in range(0, len(out), BLOCK):
+        _softmax_terms(scores, start, out[start : start + BLOCK], total)
+
+
+@kernel
 def _normalise(scores: Floats, counts: Floats) -> float:
     classes, count = scores.shape
     top, total, weight = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32), np.ones(BLOCK, np.float32)
@@ -116,14 +137,9 @@ def _normalise(scores: Floats, counts: Floats) -> float:
         size = min(BLOCK, count - start)
         if len(counts):
             weight = counts[start : start + size]
-        highest(scores, start, top[:size])
-        for k in range(classes):
-            row = scores[k, start : start + size]
-            for n in range(size):
-                row[n] = exp(row[n] - top[n])
-                total[n] = (total[n] if k else ZERO) + row[n]
+        _softmax_terms(scores, start, top[:size], total)
         for n in range(size):
-            top[n] = weight[n] * (top[n] + log(total[n]))
+            top[n] *= weight[n]
             total[n] = weight[n] / total[n]
         for k in range(classes):
             row = scores[k, start : start + size]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiled import BLOCK, ZERO, Doubles, Floats, exp, highest, kernel, log, rows
+from ..compiled import Doubles, Floats, rows
 from ..stored import stored
-from .gaussians import Gaussians, normalise
+from .gaussians import Gaussians, log_sum, normalise
 from .moments import Moments
 from .starts import principal_axis
 
@@ -56,19 +56,5 @@ class Mixture:
 
     def log_density(self, values: Floats, out: Floats | None = None) -> Floats:
         out = np.empty(values.shape[1:], np.float32) if out is None else out
-        _log_sum(rows(self.gaussians.log_density(values, np.log(self.weights))), out.reshape(-1))
+        log_sum(rows(self.gaussians.log_density(values, np.log(self.weights))), out.reshape(-1))
         return out
-
-
-@kernel
-def _log_sum(scores: Floats, out: Floats) -> None:
-    total = np.empty(BLOCK, np.float32)
-    for start in range(0, len(out), BLOCK):
-        top = out[start : start + BLOCK]
-        highest(scores, start, top)
-        for k in range(len(scores)):
-            row = scores[k, start : start + BLOCK]
-            for n in range(len(top)):
-                total[n] = (total[n] if k else ZERO) + exp(row[n] - top[n])
-        for n in range(len(top)):
-            top[n] += log(total[n])
