@@ -7,7 +7,7 @@ import tifffile
 from typer.testing import CliRunner
 
 from napari_evidence.batch.cli import app
-from napari_evidence.batch.formats import ome_zarr, tiff
+from napari_evidence.batch.formats import blocks, ome_zarr
 from napari_evidence.core.simulation import noisy_image
 
 
@@ -70,6 +70,6 @@ def contents():
 @pytest.fixture
 def all_is_large(monkeypatch):
     """Read even small files in blocks."""
-    monkeypatch.setattr(tiff, "LAZY_FROM", 0)
+    monkeypatch.setattr(blocks, "LAZY_FROM", 0)
     monkeypatch.setattr(ome_zarr, "LAZY_FROM", 0)
-    monkeypatch.setattr("napari_evidence.batch.formats.blocks.BLOCK_BYTES", 2**12)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2**12)

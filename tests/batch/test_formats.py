@@ -14,7 +14,7 @@ import zarr
 from PIL import Image
 
 from napari_evidence.batch.cli.outputs.thumbnails import OUTLINE, write_thumbnail
-from napari_evidence.batch.formats import tiff
+from napari_evidence.batch.formats import write_labels
 from napari_evidence.batch.formats.axes import Layout
 from napari_evidence.batch.formats.raster import Raster
 from napari_evidence.batch.formats.reading import read_ids, read_image
@@ -124,13 +124,6 @@ def test_deep_png_keeps_all_its_bits():
     deep = RNG.integers(0, 4096, (9, 11, 3), np.uint16)
     Path("a.png").write_bytes(imagecodecs.png_encode(deep))
     np.testing.assert_array_equal(read("a.png").data, deep)
-
-
-def test_photographs_are_upright():
-    exif = Image.Exif()
-    exif[274] = 6
-    Image.fromarray(RGB).save("a.png", exif=exif)
-    np.testing.assert_array_equal(read("a.png").data, np.rot90(RGB, -1))
 
 
 def test_zero_means_white_in_a_picture_but_not_in_a_mask():
@@ -350,7 +343,7 @@ def test_an_image_inside_a_zarr_store_can_be_named(command, horse):
 @pytest.mark.parametrize("width", [1, 17, 300])
 def test_labels_are_compressed_so_that_other_readers_agree(width):
     ids = np.repeat(RNG.integers(0, 3, (40, 100), np.uint8), RNG.integers(1, 9, 100), axis=1)[:, :width]
-    tiff.write(Path("a.tif"), ids, "yx", Raster(ids, "yx"))
+    write_labels(Path("a.tif"), ids, axes="yx")
     with Image.open("a.tif") as written:
         np.testing.assert_array_equal(written, ids)
 

@@ -14,8 +14,7 @@ from dask.callbacks import Callback
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import napari_evidence as ne
-from napari_evidence.batch.formats import tiff
-from napari_evidence.batch.formats.raster import Raster
+from napari_evidence.batch.formats import write_labels
 from napari_evidence.batch.pyramid import read_pyramid, write_pyramid
 from napari_evidence.core.tiling import tile_map
 
@@ -99,9 +98,9 @@ def test_only_a_few_rows_of_blocks_are_held_at_once(command, horse, all_is_large
 
 
 def test_a_lazy_tiff_is_written_tile_by_tile(monkeypatch):
-    monkeypatch.setattr(tiff, "STRETCH", 1024)
+    monkeypatch.setattr("napari_evidence.batch.formats.tiff.writing.STRETCH", 1024)
     planes = np.random.default_rng(0).integers(0, 9, (2, 600, 1700), np.uint8)
-    tiff.write(Path("a.tif"), da.from_array(planes, chunks=400), "zyx", Raster(planes, "zyx"))
+    write_labels(Path("a.tif"), da.from_array(planes, chunks=400), axes="zyx")
     np.testing.assert_array_equal(tifffile.imread("a.tif"), planes)
 
 

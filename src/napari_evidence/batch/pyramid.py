@@ -23,6 +23,8 @@ def write_pyramid(
     spacing: Sequence[float] | None = None,
     unit: str | None = None,
     origin: Sequence[float] | None = None,
+    time: tuple[float, str | None, float] | None = None,
+    background: int | None = 0,
 ) -> None:
     """Write labels or a map, lazy or not, as OME-Zarr 0.4. The folder appears only once it is complete.
 
@@ -32,6 +34,10 @@ def write_pyramid(
         One letter of "tczyx" for each axis. The file has them in that order.
     spacing, origin
         One value for each spatial axis, in the order of `axes`.
+    time
+        The step along the t axis, its unit, and the time of the first image.
+    background
+        The label that is no object. Integers are marked as labels, unless this is None.
     """
     path = Path(path)
     if len(axes) != labels.ndim or len(set(axes) & set(AXIS_TYPES)) != len(axes):
@@ -41,6 +47,9 @@ def write_pyramid(
     spatial = [axis for axis in axes if axis in "zyx"]
     sizes = {} if spacing is None else dict(zip(spatial, spacing, strict=True))
     offsets = {} if origin is None else dict(zip(spatial, origin, strict=True))
+    units: dict[str, str | None] = dict.fromkeys(spatial, unit)
+    if time and "t" in axes:
+        sizes["t"], units["t"], offsets["t"] = time
     order = [axis for axis in AXIS_TYPES if axis in axes]
     level = da.asarray(labels, name=False).transpose([axes.index(axis) for axis in order])
     sides = {"z": 32, "y": 256, "x": 256} if "z" in axes else {"y": 1024, "x": 1024}
@@ -62,7 +71,7 @@ def write_pyramid(
             scale = [float(sizes.get(axis, 1)) * (2**depth if axis in "yx" else 1) for axis in order]
             transforms = [{"type": "scale", "scale": scale}]
             if any(offsets.values()):
-                transforms.append({"type": "translation", "translation": [offsets.get(axis, 0.0) for axis in order]})
+                transforms.append({"type": "translation", "translation": [float(offsets.get(a, 0)) for a in order]})
             datasets.append({"path": str(depth), "coordinateTransformations": transforms})
             if max(level.shape[-2:]) <= COARSEST_SIDE:
                 break
@@ -70,10 +79,13 @@ def write_pyramid(
             blocks = (*chunks[:-2], 4 * chunks[-2], 4 * chunks[-1])
             level = da.from_array(stored, chunks=blocks, name=False)[..., ::2, ::2]
         described = [
-            {"name": axis, "type": AXIS_TYPES[axis], **({"unit": unit} if unit and axis in spatial else {})}
+            {"name": axis, "type": AXIS_TYPES[axis], **({"unit": units[axis]} if units.get(axis) else {})}
             for axis in order
         ]
         group.attrs["multiscales"] = [{"version": "0.4", "name": path.name, "axes": described, "datasets": datasets}]
+        if background is not None and labels.dtype.kind in "iu":
+            properties = [{"label-value": int(background), "background": True}]
+            group.attrs["image-label"] = {"version": "0.4", "properties": properties}
 
 
 def store_blocks(blocks: da.Array, stored: Any) -> None:

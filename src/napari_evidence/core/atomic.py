@@ -31,6 +31,9 @@ def whole_or_nothing(path: str | os.PathLike[str]) -> Iterator[Path]:
     path = Path(path).absolute()
     with scratch_beside(path, "partial") as partial:
         yield partial
+        if partial.is_file():
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
         try:
             (_replace_folder if partial.is_dir() else Path.replace)(partial, path)
         except PermissionError as error:  # Windows locks a table that a spreadsheet shows.

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from ... import __version__
 from .display import Display
 from .flags import GUIDES, OPTIONS, PATTERN, in_flags, make_plan, with_flags
-from .outputs.records import package_version
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -21,7 +21,7 @@ Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay
 
 def _show_version(asked: bool) -> None:
     if asked:
-        typer.echo(package_version())
+        typer.echo(__version__)
         raise typer.Exit
 
 

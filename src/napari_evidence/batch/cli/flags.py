@@ -26,13 +26,13 @@ def _flag(kind: Any, help: str, panel: str, *names: str, **more: Any) -> Flag:
 
 COMMON: dict[str, Flag] = {
     "seeds": _flag(str, f"Painted class ids, 0 elsewhere: {PATTERN}", GUIDES, metavar="P"),
-    "mask": _flag(str, f"Not 0 where to segment: {PATTERN}", GUIDES, metavar="P"),
+    "mask": _flag(str, f"Not 0, or foreground in our labels, where to segment: {PATTERN}", GUIDES, metavar="P"),
     "truth": _flag(str, f"A reference to score against: {PATTERN}", GUIDES, metavar="P"),
     "truth_is": _flag(Literal["auto", "binary", "classes", "objects"], "What the truth's values mean.", GUIDES),
     "ignore": _flag(int, "The value of the truth that marks unscored pixels.", GUIDES),
     "model": _flag(Path, "Apply this saved model in place of a fit.", GUIDES, exists=True, dir_okay=False),
     "save_model": _flag(Path, "Fit one model to all the inputs, and save it here.", OUTPUTS, dir_okay=False),
-    "maps": _flag(str, "Also write these maps, such as uncertainty,mass.", OUTPUTS, metavar="NAMES"),
+    "maps": _flag(list[str], "Also write these maps, such as uncertainty,mass.", OUTPUTS, metavar="NAMES"),
     "binary": _flag(bool, "Also write the foreground as 255 on 0.", OUTPUTS, "--binary"),
     "objects": _flag(bool, "Also write numbered objects and a table of them.", OUTPUTS, "--objects"),
     "no_split": _flag(bool, "Objects: do not split those that touch.", OUTPUTS, "--no-split"),
@@ -44,7 +44,9 @@ COMMON: dict[str, Flag] = {
     "scheduler": _flag(str, "Run on the Dask cluster with this scheduler.", OUTPUTS, metavar="ADDRESS"),
     "channel": _flag(str, "Use only these channels, counted from 0, such as 0 or 0,2.", FILES, metavar="LIST"),
     "axes": _flag(str, "A letter per axis: t separate images, c channels, zyx space.", FILES, metavar="LETTERS"),
-    "series": _flag(int, "Which image of a file that has several, counted from 0.", FILES, min=0),
+    "series": _flag(str, "Which image of a file that has several, counted from 0, or all.", FILES, metavar="N|all"),
+    "recursive": _flag(bool, "Search the subfolders of a folder too.", FILES, "--recursive", "-r"),
+    "slices": _flag(bool, "Take the images of a folder for the slices of one volume.", FILES, "--slices"),
     "channel_axis": _flag(int, "The position of the channel axis; --axes says more.", FILES),
     "batch_axis": _flag(int, "The position of an axis of separate images; --axes says more.", FILES),
     "spacing": _flag(str, "The pixel size along each spatial axis, such as 2,0.5,0.5.", FILES, metavar="LIST"),
@@ -105,6 +107,9 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         raise _refusal("class_prior", f"is not an option of the method {method}")
     if axes and not (len(set(axes) & set("tczyx")) == len(axes) and {"y", "x"} <= set(axes)):
         raise _refusal("axes", f"takes y, x and any of t, c and z, each once; got {axes!r}")
+    series = given.get("series", "")
+    if series not in ("", "all") and not series.isdecimal():
+        raise _refusal("series", f"takes a number from 0 up, or all; got {series!r}")
     spacing = _numbers(given, "spacing", float)
     if not all(0 < size < math.inf for size in spacing or ()):
         raise _refusal("spacing", f"takes sizes above 0; got {given['spacing']!r}")
@@ -117,12 +122,16 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
             axes=axes or None,
             channel=_numbers(given, "channel", int),
             spacing=spacing,
-            **_only(given, "series", "channel_axis", "batch_axis"),
+            series=int(series) if series.isdecimal() else None,
+            **_only(given, "channel_axis", "batch_axis"),
         ),
-        patterns,
+        recursive=given["recursive"],
+        slices=given["slices"],
+        all_series=series == "all",
+        patterns=patterns,
         scoring=_only(given, "truth_is", "ignore"),
         adapt=adapt,
-        maps=tuple(sorted({name.strip() for name in given.get("maps", "").split(",")} - {""})),
+        maps=tuple(sorted({name.strip() for name in ",".join(given.get("maps", ())).split(",")} - {""})),
         objects=objects | _only(given, "min_size", "drop_border") if given["objects"] else None,
         **_only(given, "model", "save_model", "binary", "zarr", "overwrite", "scheduler"),
     )

@@ -1,14 +1,18 @@
-"""From the paths on a command line to named inputs, each with its seeds, mask and truth."""
+"""The inputs of a run, each with a name of its own and with its seeds, mask and truth."""
 
 import hashlib
 import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+from ..formats.reading import parts_of
 from ..formats.registry import ENDINGS, ending, family, stem
-from .outputs.records import input_record, outputs_in
+from .finding import find_images
+from .outputs.records import background_of, identity, input_record, outputs_in, records_in
 from .outputs.writing import output_names
 from .plan import Item, Plan
 
@@ -18,62 +22,90 @@ def find_items(paths: Iterable[Path], plan: Plan) -> tuple[list[Item], list[Path
 
     Files that go with another input, and what earlier runs wrote, are not inputs.
     """
-    named = list(paths)
-    folders = [path for path in named if path.is_dir() and not family(path)]
-    inside = [file for folder in folders for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
-    files = {_identity(path): path for path in [*named, *filter(family, inside)] if path not in folders}
-    companions = {path: _companions(path, plan.patterns) for path in files.values()}
-    taken = {_identity(other) for path, found in companions.items() for other in found.values() if other != path}
-    taken.update(_identity(path) for path in outputs_in(plan.folder))
-    kept = [path for identity, path in files.items() if identity not in taken]
-    items = [Item(name, path, companions[path]) for name, path in zip(_distinct_names(kept), kept, strict=True)]
-    return items, [file for file in inside if not family(file) and _identity(file) not in taken]
+    images, unknown = find_images(paths, plan)
+    items = [_accompanied(image, plan) for image in images]
+    taken = {identity(other) for item in items for other in item.companions.values() if other != item.path}
+    taken.update(identity(path) for path in outputs_in(plan.folder))
+    items = [item for item in items if identity(item.path) not in taken]
+    if (plan.model or plan.save_model) and any(map(_is_painted, items)):  # The model carries over to the others.
+        items = [item if _is_painted(item) else _without_seeds(item) for item in items]
+    named = [replace(item, name=name) for item, name in zip(items, _distinct_names(items, plan), strict=True)]
+    return named, [path for path in unknown if identity(path) not in taken]
+
+
+def _accompanied(image: Item, plan: Plan) -> Item:
+    companions = {role: _companion(image, pattern) for role, pattern in plan.patterns.items()}
+    background = background_of(companions["mask"]) if "mask" in companions else None
+    return replace(image, companions=companions, mask_background=background)
+
+
+def _is_painted(item: Item) -> bool:
+    return "seeds" in item.companions and item.companions["seeds"].exists()
+
+
+def _without_seeds(item: Item) -> Item:
+    return replace(item, companions={role: path for role, path in item.companions.items() if role != "seeds"})
 
 
 def check_inputs_are_spared(items: list[Item], plan: Plan) -> None:
     """Not even --overwrite may replace a file that the run reads, or clear it away as an outdated output."""
-    read = {_identity(path) for item in items for path in (item.path, *item.companions.values())}
+    images = (part for item in items for part in parts_of(item.path, item.layout(plan).series))
+    read = {identity(path) for path in (*images, *(path for item in items for path in item.companions.values()))}
     at_stake = [plan.save_model] if plan.save_model else []
     for item in items:
         earlier = input_record(plan.folder, item.name).read().get("outputs", ())
         at_stake += [plan.folder / name for name in (*output_names(item, plan).values(), *earlier)]
     for path in at_stake:
-        if _identity(path) in read:
+        if identity(path) in read:
             raise ValueError(f"{path} is read by this run, which would also replace it; write to another place.")
 
 
-def _identity(path: Path) -> str:
-    return os.path.normcase(path.parent.resolve() / path.name)
+def _companion(image: Item, pattern: str) -> Path:
+    """A pattern's {name} is that of the series or field if there is such a file, and else that of the image's file."""
+    names = dict.fromkeys((image.name, stem(image.path)))
+    places = (Path(), image.path.parent)[: 1 + ("{name}" in pattern)]
+    files = [place / pattern.replace("{name}", name) for name in names for place in places]
+    file = next((file for file in files if file.exists()), files[0])
+    if not file.is_dir() or ("{name}" in pattern and image.path.is_dir()):
+        return file
+    if image.well and (file / image.relative).exists():  # The same field of another plate.
+        return file / image.relative
+    return file if family(file) else _namesake(image, names, file)
 
 
-def _companions(path: Path, patterns: dict[str, str]) -> dict[str, Path]:
-    found = {}
-    for role, pattern in patterns.items():
-        file = Path(pattern.replace("{name}", stem(path)))
-        if file.is_dir() and not family(file):
-            file = _namesake(path, file)
-        beside = "{name}" in pattern and not file.exists() and (path.parent / file).exists()
-        found[role] = path.parent / file if beside else file
-    return found
+def _namesake(image: Item, names: Iterable[str], folder: Path) -> Path:
+    """The image of the same name in a folder, or in the same subfolder of it. Its ending may differ."""
+    below = folder / image.relative.parent
+    for place, name in product(dict.fromkeys((below, folder)), names):
+        others = [file for file in (place / f"{name}{known}" for known in ENDINGS) if file.exists()]
+        if len(others) == 1:
+            return others[0]
+        if others:
+            break
+    is_volume = image.path.is_dir() and not family(image.path)
+    return folder / image.relative if is_volume else below / image.path.name
 
 
-def _namesake(path: Path, folder: Path) -> Path:
-    """The image of the same name in a folder. Its ending may differ if that leaves no choice."""
-    others = [file for file in (folder / f"{stem(path)}{known}" for known in ENDINGS) if file.exists()]
-    return others[0] if len(others) == 1 else folder / path.name
-
-
-def _distinct_names(paths: list[Path]) -> list[str]:
-    """The file's name; where two share it, with their folder, their format, or a digest of their path."""
-    names = [stem(path) for path in paths]
-    namings: list[Callable[[Path], str]] = [
-        lambda path: f"{path.absolute().parent.name}_{stem(path)}",
-        lambda path: f"{stem(path)}{ending(path).replace('.', '_')}",
-        lambda path: f"{stem(path)}_{hashlib.sha256(os.fsencode(_identity(path))).hexdigest()[:12]}",
+def _distinct_names(items: list[Item], plan: Plan) -> list[str]:
+    """The name that an earlier run gave, or the file's; where two share it, with their folders, format or a digest."""
+    earlier = {}
+    for record in records_in(plan.folder, "input-"):
+        if report := (stored := record.read()).get("report"):
+            source = report.get("source") or identity(Path(report["file"]))
+            earlier[source, stored["key"].get("layout", {}).get("series") or 0] = report["name"]
+    kept = [earlier.get((identity(item.path), item.layout(plan).series or 0)) for item in items]
+    namings: list[Callable[[Item], str]] = [
+        lambda item: f"{item.path.absolute().parent.name}_{item.name}",
+        lambda item: "_".join((*item.relative.parent.parts, item.name + ending(item.path).replace(".", "_"))),
+        lambda item: f"{item.name}_{hashlib.sha256(os.fsencode(identity(item.path))).hexdigest()[:12]}",
     ]
+    names = [old or item.name for old, item in zip(kept, items, strict=True)]
     for naming in namings:
         counts = Counter(map(_folded, names))
-        names = [naming(path) if counts[_folded(name)] > 1 else name for name, path in zip(names, paths, strict=True)]
+        names = [
+            naming(item) if counts[_folded(name)] > 1 and not old else name
+            for name, old, item in zip(names, kept, items, strict=True)
+        ]
     return names
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
+from ... import __version__
 from ...core.model.result import Result
 from ...core.model.steps import Steps, drain
+from ..formats.reading import parts_of
 from .flags import in_flags
 from .loading import load
-from .outputs.records import OverwriteError, fingerprint, input_record, package_version
+from .outputs.records import OverwriteError, fingerprint_of, input_record
 from .outputs.writing import ItemResult, output_names, write_outputs
 from .plan import METHODS, Item, Plan
 
@@ -37,12 +40,19 @@ def key_of(item: Item, plan: Plan) -> dict[str, Any]:
     files = {"image": item.path, **item.companions} | ({"model": plan.model} if plan.model else {})
     for role, path in files.items():
         if not path.exists():
-            raise ValueError("there is no such file" if role == "image" else f"its {role} file {path} does not exist")
+            raise ValueError("there is no such file" if role == "image" else _lacking(role, path))
+    layout = item.layout(plan)
+    series = dict.fromkeys(("image", "after"), layout.series)
     return {
-        "version": package_version(),
-        **plan.settings(),
-        "digests": {role: fingerprint(path) for role, path in files.items()},
+        "version": __version__,
+        **replace(plan, layout=replace(layout, series=layout.series or None)).settings(),
+        "digests": {role: fingerprint_of(parts_of(path, series.get(role))) for role, path in files.items()},
     }
+
+
+def _lacking(role: str, path: Path) -> str:
+    remedy = "; with --save-model, the seeds of some inputs serve for all" * (role == "seeds")
+    return f"its {role} file {path} does not exist{remedy}"
 
 
 def is_done(item: Item, plan: Plan, key: Any) -> bool:
@@ -91,6 +101,6 @@ def planned_model(plan: Plan) -> Any:
 def whole_result(result: Result) -> ItemResult:
     unsettled = () if result.converged else (UNSETTLED,)
     summary = result.summary_task if hasattr(result.labels, "compute") else result.summary
-    return ItemResult(
-        partial(getattr, result), result.map_names, result.background, summary, (*result.notes, *unsettled)
-    )
+    notes = (*result.notes, *unsettled)
+    names = dict(zip(result.model.class_ids, result.model.class_names or (), strict=False))
+    return ItemResult(partial(getattr, result), result.map_names, result.background, summary, notes, names)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..formats.axes import Layout
+from ..formats.places import check_same_place, check_same_scale, turned
 from ..formats.raster import Raster, in_order
-from ..formats.reading import check_same_place, read_ids, read_image
+from ..formats.reading import pick_channels, read_ids, read_image, read_mask
 from .plan import Item, Plan
 
 
@@ -24,6 +25,8 @@ class Loaded:
     sources: dict[str, Any]
     """Those of seeds, mask and class_prior that there are."""
     truth: Any
+    all_channels: Raster
+    """The image before some of its channels were picked."""
 
     def arguments(self) -> dict[str, Any]:
         return {
@@ -35,28 +38,35 @@ class Loaded:
 
 
 def load(item: Item, plan: Plan) -> Loaded:
-    raster = read_image(item.path, plan.layout)
+    all_channels = read_image(item.path, replace(item.layout(plan), channel=None))
+    channels = plan.layout.channel or plan.model_channels
+    if channels and not plan.layout.channel and len(channels) == all_channels.length("c") <= max(channels):
+        channels = None  # The file holds only the channels that the model needs.
+    raster = pick_channels(all_channels, channels)
     images, sources = [raster.data], {}
     for role, path in item.companions.items():
         with naming(role, path):
             if role == "after":
-                after = read_image(path, plan.layout)
+                after = turned(read_image(path, replace(item.layout(plan), channel=channels)), raster.orientation)
                 check_same_place(after, raster)
+                check_same_scale(after, raster)
                 same_axes = set(after.axes) == set(raster.axes)
                 images.append(in_order(after.data, after.axes, raster.axes)[0] if same_axes else after.data)
             elif role == "class_prior":
                 sources[role] = _read_class_prior(path, raster)
+            elif role == "mask":
+                sources[role] = read_mask(path, raster, item.mask_background)
             elif role != "prior":  # The shape's prior belongs to the whole stack.
                 sources[role] = read_ids(path, raster, math.nan if role == "truth" else 0)
-    if "mask" in sources:
-        sources["mask"] = sources["mask"] != 0
+    if isinstance(mask := sources.get("mask"), np.ndarray) and mask.all():
+        raster = raster.noting("The mask file is 0 nowhere, so it left nothing out.")
     if isinstance(seeds := sources.get("seeds"), np.ndarray) and not seeds.any():
         raster = raster.noting("The seeds file is 0, black or transparent everywhere, so it guided nothing.")
     truth = sources.pop("truth", None)
     if "c" not in raster.axes and raster.data.shape[-1] in (3, 4):  # The methods would ask if this is colour.
         images = [image[..., None] for image in images]
         raster = replace(raster, data=images[0], axes=raster.axes + "c")
-    return Loaded(item, raster, tuple(images), sources, truth)
+    return Loaded(item, raster, tuple(images), sources, truth, all_channels)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What a command was asked to do, as plain values that can be recorded and sent to a cluster."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,16 @@ class Plan:
     options: dict[str, Any] = field(default_factory=dict)
     """Those of the method's options that the user set."""
     layout: Layout = field(default_factory=Layout)
+    recursive: bool = False
+    slices: bool = False
+    """Whether the images of a folder are the slices of one volume."""
+    all_series: bool = False
     patterns: dict[str, str] = field(default_factory=dict)
     """For each kind of file that goes with an input (seeds, mask, truth, ...), its path or a pattern with {name}."""
     scoring: dict[str, Any] = field(default_factory=dict)
     model: Path | None = None
+    model_channels: tuple[int, ...] | None = None
+    """Those of its source that the model was fitted on. A run fills this in."""
     adapt: bool = False
     save_model: Path | None = None
     maps: tuple[str, ...] = ()
@@ -56,4 +62,21 @@ class Item:
     name: str
     """What its outputs are called; no other input of the run has it."""
     path: Path
-    companions: dict[str, Path]
+    companions: dict[str, Path] = field(default_factory=dict)
+    mask_background: int | None = None
+    """The id of the background, if the mask is the labels of an earlier run."""
+    series: int | None = None
+    """Which image of its file or DICOM folder it is, where the run takes them all."""
+    title: str = ""
+    """What the file calls that series."""
+    well: str = ""
+    relative: Path = Path()
+    """Its path below the folder or plate that the user named."""
+
+    def layout(self, plan: Plan) -> Layout:
+        return plan.layout if self.series is None else replace(plan.layout, series=self.series)
+
+    def place(self) -> dict[str, str]:
+        """Where in its plate or file it is, as columns of a table."""
+        series = "" if self.series is None else self.title or str(self.series)
+        return {column: text for column, text in (("well", self.well), ("series", series)) if text}

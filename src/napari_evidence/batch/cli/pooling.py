@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from ...core.atomic import scratch_beside
+from ...core.atomic import whole_or_nothing
 from ...core.model.result import Result
 from ...core.model.steps import Steps
 from .jobs import UNSETTLED, ItemStatus, failure
@@ -22,6 +21,7 @@ Watch = Callable[[Steps], Result]
 def fit_pooled_model(items: list[Item], plan: Plan, watch: Watch, say: Callable[[str], None]) -> Plan:
     """Fit and save one model, and give the plan that applies it. Unreadable inputs are reported by that plan."""
     assert plan.save_model
+    items = [item for item in items if "seeds" in item.companions] or items
     pool: list[Loaded] = []
     held = 0
     # Every prefix of this order is spread evenly over the inputs.
@@ -47,18 +47,19 @@ def fit_pooled_model(items: list[Item], plan: Plan, watch: Watch, say: Callable[
     result = watch(steps)
     if not result.converged:
         say(UNSETTLED)
-    save_model(result.model, plan.save_model, plan.overwrite)
+    save_model(result.model, plan)
     return replace(plan, model=plan.save_model)
 
 
-def save_model(model: Any, path: Path, overwrite: bool) -> None:
+def save_model(model: Any, plan: Plan) -> None:
     """A fit is repeatable, so a run that resumes finds its own model there."""
+    path = plan.save_model
+    assert path
     path.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_beside(path, "partial") as fitted:
-        model.save(fitted)
-        if path.exists() and not overwrite and fingerprint(path) != fingerprint(fitted):
+    with whole_or_nothing(path) as fitted:
+        replace(model, source_channels=plan.layout.channel).save(fitted)
+        if path.exists() and not plan.overwrite and fingerprint(path) != fingerprint(fitted):
             raise OverwriteError(path, "holds something other than this model")
-        fitted.replace(path)
 
 
 def try_loading(item: Item, plan: Plan) -> Loaded | ItemStatus:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ... import __version__
 from ...core import simulation
 from ...core.atomic import whole_or_nothing
 from ...measure.scores import score
@@ -17,7 +18,7 @@ from ..formats.reading import read_image
 from ..tables import write_csv
 from .display import Display
 from .loading import naming
-from .outputs.records import Record, package_version
+from .outputs.records import Record
 
 Rows = list[dict[str, Any]]
 ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
@@ -35,7 +36,7 @@ OUTPUTS = (
 
 def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display: Display) -> None:
     record = Record(folder, "reproduce")
-    key = {"version": package_version(), "hands": hands and hands.resolve()}
+    key = {"version": __version__, "hands": hands and hands.resolve()}
     record.is_done(key, OUTPUTS, overwrite)
     stack = _read_hands(hands) if hands else simulation.shape_stack()
     noisy = {impulse: simulation.noisy_image(impulse) for impulse in simulation.PAPER_NOISE}

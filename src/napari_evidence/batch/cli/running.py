@@ -18,6 +18,7 @@ from .plan import Item, Plan
 from .pooling import fit_pooled_model
 from .stacks import segment_stack
 
+COMMANDS = {"shape_em": "shape", "detect_change": "change"}
 FILES_AT_ONCE = 2
 """One is read or written while the other is segmented, which itself uses every core."""
 
@@ -28,9 +29,9 @@ def run(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
     if ignored:
         monitor.say(f"Passed over {len(ignored)} files or folders of no known image format, such as {ignored[0]}")
     if not items:
-        raise ValueError("There is no image among the inputs. Folders are not searched below their first level.")
+        raise ValueError("There is no image among the inputs. Subfolders are searched only with --recursive.")
     if plan.model:
-        _check_model(plan)
+        plan = _with_model(plan)
     if plan.overwrite:
         check_inputs_are_spared(items, plan)
     plan.folder.mkdir(parents=True, exist_ok=True)
@@ -55,11 +56,12 @@ def run(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
     return not failed and len(outcomes) == len(items)
 
 
-def _check_model(plan: Plan) -> None:
-    kind = planned_model(plan).kind
-    command = next((name for name in ("shape", "change") if name in kind), "segment")
-    if kind != "per-image" and command != (plan.method if plan.method in ("shape", "change") else "segment"):
-        raise ValueError(f"{plan.model} holds a {kind} model; use it with `napari-evidence {command}`.")
+def _with_model(plan: Plan) -> Plan:
+    model = planned_model(plan)
+    command = COMMANDS.get(model.method, "segment")
+    if command != (plan.method if plan.method in COMMANDS.values() else "segment"):
+        raise ValueError(f"{plan.model} holds a model of {model.method}; use it with `napari-evidence {command}`.")
+    return replace(plan, model_channels=model.source_channels)
 
 
 def _outcomes(items: list[Item], plan: Plan, monitor: Monitor) -> Generator[ItemStatus, None, None]:
@@ -105,7 +107,7 @@ def _for_workers(item: Item, plan: Plan) -> tuple[Item, Plan]:
         return item, plan
     companions = {role: path.absolute() for role, path in item.companions.items()}
     plan = replace(plan, folder=plan.folder.absolute(), model=plan.model and plan.model.absolute())
-    return Item(item.name, item.path.absolute(), companions), plan
+    return replace(item, path=item.path.absolute(), companions=companions), plan
 
 
 def _print_scores(items: list[Item], plan: Plan, monitor: Monitor) -> None:

@@ -11,8 +11,10 @@ import numpy as np
 
 from ...core.model.result import Result
 from ..formats.axes import Layout
+from ..formats.places import turned
 from ..formats.raster import Raster
 from ..formats.reading import read_image
+from ..formats.writing import write_like
 from .jobs import ItemStatus, failure, is_done, key_of, planned_model, whole_result
 from .loading import Loaded, load, naming, pooled_arguments, separate_images
 from .outputs.records import OverwriteError, Record, digest_of, input_record
@@ -58,9 +60,9 @@ def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[ItemS
         return
 
     frames = [frame for loaded in stack for frame in separate_images(loaded)]
-    result = _fit_shape(frames, plan, watch)
+    result = _fit_shape([_upright(frame) for frame in frames], plan, watch)
     if plan.save_model:
-        save_model(result.model, plan.save_model, plan.overwrite)
+        save_model(result.model, plan)
     if not prior_done:
         prior.claim([PRIOR])
         _write_prior(plan.folder / PRIOR, np.asarray(result.prior))
@@ -77,6 +79,15 @@ def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[ItemS
                 yield failure(item, error)
 
 
+def _upright(frame: Loaded) -> Loaded:
+    """Photographs show one shape only as they are meant to be seen, however the camera was held."""
+    raster = frame.raster
+    sources = {
+        role: turned(replace(raster, data=ids, axes=raster.label_axes), 1).data for role, ids in frame.sources.items()
+    }
+    return replace(frame, images=(turned(raster, 1).data,), sources=sources)
+
+
 def _fit_shape(frames: list[Loaded], plan: Plan, watch: Watch) -> Result:
     images, arguments = [frame.images[0] for frame in frames], pooled_arguments(frames)
     if plan.model:
@@ -89,10 +100,8 @@ def _fit_shape(frames: list[Loaded], plan: Plan, watch: Watch) -> Result:
 
 
 def _write_prior(path: Path, prior: np.ndarray) -> None:
-    from ..formats import tiff
-
     axes = "zyx"[-prior.ndim :]
-    tiff.write(path, prior.astype(np.float32), axes, Raster(prior, axes))
+    write_like(path, prior.astype(np.float32), axes, Raster(prior, axes))
 
 
 def _pixel(loaded: Loaded) -> float:
@@ -110,6 +119,7 @@ def _part_of(
         maps = getattr(result, name)
         parts = [maps[i] if isinstance(maps, list) else maps[..., i, *[slice(None)] * space] for i in positions]
         part = np.stack(parts, axes.index("t") - len(axes)) if "t" in axes else parts[0]
+        part = turned(Raster(part, "c" * (part.ndim - len(axes)) + axes), loaded.raster.orientation).data
         return np.asarray(part) if part.nbytes < POOL_BYTES // 8 else part
 
     rows = [
@@ -126,9 +136,8 @@ def _part_of(
         for note in whole_result(result).notes
         if note.startswith(own) or not note.startswith("Image ")
     )
-    return ItemResult(
-        read, tuple(name for name in result.map_names if name != "prior"), result.background, lambda: rows, notes
-    )
+    map_names = tuple(name for name in result.map_names if name != "prior")
+    return replace(whole_result(result), read=read, map_names=map_names, summary=lambda: rows, notes=notes)
 
 
 def _read_when_needed(loaded: Loaded, plan: Plan) -> Loaded:
@@ -145,4 +154,6 @@ def _read_when_needed(loaded: Loaded, plan: Plan) -> Loaded:
 
     data = like(loaded.raster.data, again.raster.data)
     sources = {role: like(array, again.sources[role]) for role, array in loaded.sources.items()}
-    return Loaded(loaded.item, replace(loaded.raster, data=data), (data,), sources, like(loaded.truth, again.truth))
+    all_channels = replace(loaded.all_channels, data=like(loaded.all_channels.data, again.all_channels.data))
+    truth = like(loaded.truth, again.truth)
+    return Loaded(loaded.item, replace(loaded.raster, data=data), (data,), sources, truth, all_channels)

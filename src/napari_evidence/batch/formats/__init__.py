@@ -2,7 +2,7 @@
 
 from .axes import Layout
 from .raster import Raster
-from .reading import describe_image, read_image
-from .writing import write_labels
+from .reading import describe_image, read_image, read_labels
+from .writing import write_labels, write_like
 
-__all__ = ["Layout", "Raster", "describe_image", "read_image", "write_labels"]
+__all__ = ["Layout", "Raster", "describe_image", "read_image", "read_labels", "write_labels", "write_like"]

@@ -9,6 +9,7 @@ WHOLE_BYTES = 2**32
 HARMLESS_BYTES = 2**28
 BEST_COMPRESSION = 50_000
 """Zstandard packs a blank image about 33,000 times, and the other codecs less."""
+BEST_GZIP = 1032
 DAMAGED = "it is damaged or incomplete, so copy or export it again"
 BLOCK_ROUTE = "save it as tiled TIFF or as OME-Zarr, which are segmented block by block"
 
@@ -35,8 +36,16 @@ def check_whole(shape: tuple[int, ...], dtype: np.dtype) -> None:
         )
 
 
+def check_complete(complete: bool) -> None:
+    """Many libraries fill what a file lacks with zeros, which must not be segmented as if measured."""
+    if not complete:
+        raise RefusedError(f"some of its pixels are missing; {DAMAGED}")
+
+
 def check_series(series: int | None, count: int) -> tuple[str, ...]:
     """Refuse a series that does not exist, and give a note if the user has not chosen among several."""
     if series is not None and series >= count:
         raise RefusedError(f"it has {count} series, numbered from 0, so --series {series} does not exist")
-    return (f"Read the first of {count} series; --series picks another.",) if series is None and count > 1 else ()
+    return (
+        (f"Read the first of {count} series; --series picks another, or all.",) if series is None and count > 1 else ()
+    )

@@ -1,5 +1,6 @@
-"""NIfTI, through nibabel."""
+"""NIfTI, through nibabel. It also takes the results for DICOM."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,15 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from ...core.atomic import whole_or_nothing
-from .limits import check_claim, check_series, check_whole
-from .raster import Raster
-
-UNITS = {"meter": "meter", "mm": "millimeter", "micron": "micrometer"}
-BEST_GZIP = 1032
+from .limits import BEST_GZIP, check_claim, check_series, check_whole
+from .raster import Raster, Request, Timing, in_order
+from .units import TIMES, unit_named
 
 
-def read(path: Path, series: int | None, as_ids: bool) -> Raster:
-    check_series(series, 1)
+def read(path: Path, request: Request) -> Raster:
+    check_series(request.series, 1)
     image: Any = nibabel.load(path, mmap=False)
+    header = image.header
     compression = BEST_GZIP if path.suffix.lower() == ".gz" else 1
     check_claim(image.shape, image.get_data_dtype(), path.stat().st_size, compression)
     check_whole(image.shape, image.get_data_dtype())
@@ -26,29 +26,49 @@ def read(path: Path, series: int | None, as_ids: bool) -> Raster:
     colour = data.dtype.names is not None
     if colour:
         data, axes = structured_to_unstructured(data)[..., :3], axes + "c"
-    return Raster(
+    length, time = header.get_xyzt_units()
+    steps = dict(zip("xyzt", map(float, header.get_zooms()), strict=False))
+    step = steps.pop("t", 0)
+    raster = Raster(
         data,
         axes,
-        spacing={axis: float(size) for axis, size in zip("xyz", image.header.get_zooms(), strict=False) if size > 0},
-        unit=UNITS.get(image.header.get_xyzt_units()[0]),
-        placement=image.affine[:3] if image.header["sform_code"] or image.header["qform_code"] else None,
-        header={"nifti": image.header, "kind": type(image), "shape": image.shape},
+        unit=unit_named(length),
+        timing=Timing(step, unit_named(time, TIMES), float(header["toffset"])) if step else None,
         colour=colour,
+        header={"nifti": header, "kind": type(image)},
     )
+    if header["sform_code"] or header["qform_code"]:
+        raster = raster.placed(image.affine[:3], "RAS")
+    return replace(raster, spacing=steps)
 
 
-def write(path: Path, data: Any, axes: str, source: Raster) -> None:
+def write(path: Path, raster: Raster) -> None:
     """Keep the source's header, less what describes its values. Classes go last, as FSL has them."""
-    header = source.header["nifti"].copy()
+    if "nifti" in raster.header:
+        header, data = raster.header["nifti"].copy(), raster.data
+        data = np.moveaxis(data, raster.axes.index("c"), -1) if "c" in raster.axes else data
+    else:
+        header, data = _header_for(raster), in_order(raster.data, raster.axes, "xyztc")[0]
     header.extensions.clear()
     header.set_data_dtype(data.dtype)
     header.set_intent("none")
     header["cal_min"] = header["cal_max"] = 0
-    data = np.moveaxis(data, axes.index("c"), -1) if "c" in axes else data
     # Put back the spatial axes of length 1, which the affine counts.
-    space = source.header["shape"][:3]
+    space = header.get_data_shape()[:3]
     if 1 in space:
         beyond = [length for length in data.shape if length > 1][sum(length > 1 for length in space) :]
         data = data.reshape(*space, *beyond)
     with whole_or_nothing(path) as partial:
-        source.header["kind"](data, None, header).to_filename(partial)
+        raster.header.get("kind", nibabel.Nifti1Image)(np.asarray(data), None, header).to_filename(partial)
+
+
+def _header_for(raster: Raster) -> Any:
+    header: Any = nibabel.Nifti1Header()
+    header.set_data_shape([raster.length(axis) for axis in "xyz"])
+    header.set_zooms(raster.spacing_along("xyz") or (1, 1, 1))
+    if raster.placement is not None:
+        affine = np.vstack([raster.placement * [[-1], [-1], [1]], [0, 0, 0, 1]])  # From LPS.
+        header.set_qform(affine, "scanner")
+        header.set_sform(affine, "scanner")
+    header.set_xyzt_units("mm" if raster.unit == "millimeter" else None)
+    return header

@@ -1,5 +1,6 @@
-"""OME-Zarr 0.1 to 0.5, the bioformats2raw layout, and bare Zarr arrays."""
+"""OME-Zarr 0.1 to 0.5, plates, the bioformats2raw layout, and bare Zarr arrays."""
 
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -11,49 +12,100 @@ import zarr
 from ..pyramid import write_pyramid
 from .blocks import block_shape
 from .limits import BEST_COMPRESSION, RefusedError, check_claim, check_series, check_whole
-from .raster import UNKNOWN, Raster
+from .raster import UNKNOWN, Raster, Request, Timing
+from .registry import stem
+from .units import TIMES, in_one_unit, unit_named
 
 LAZY_FROM = 2**24
 """Values. Smaller arrays are read whole."""
 
 
-def read(path: Path, series: int | None, as_ids: bool) -> Raster:
+def series(path: Path) -> list[str]:
     node: Any = zarr.open(store=path, mode="r")
-    if "bioformats2raw.layout" in _attributes(node):
-        count = sum(name.isdigit() for name in node.group_keys())
-        notes = check_series(series, count)
-        node = node[str(series or 0)]
-    else:
-        notes = check_series(series, 1)
+    if "bioformats2raw.layout" not in _attributes(node):
+        return [""]
+    return sorted(filter(str.isdigit, node.group_keys()), key=int)
 
+
+def fields(path: Path) -> list[tuple[Path, str, str]]:
+    """The images of a plate that lie at or below this path, each with a name and its well. Empty outside a plate."""
+    within = path.resolve()
+    plates = (folder for folder in (within, *within.parents[:3]) if "plate" in _attributes_at(folder))
+    if not (plate := next(plates, None)):
+        return []
+    found = []
+    for well in (plate / listed["path"] for listed in _attributes_at(plate)["plate"]["wells"]):
+        if well.is_relative_to(within) or within.parent == well:
+            name = well.parent.name + well.name
+            images = (well / image["path"] for image in _attributes_at(well).get("well", {}).get("images", ()))
+            found += [(image, name) for image in images if image.is_relative_to(within)]
+    return [(path / image.relative_to(within), f"{stem(plate)}_{well}_{image.name}", well) for image, well in found]
+
+
+def read(path: Path, request: Request) -> Raster:
+    node: Any = zarr.open(store=path, mode="r")
+    if {"plate", "well"} & set(_attributes(node)):
+        raise RefusedError("it is a plate or a well; name an image inside it, such as A/1/0")
+    names = series(path)
+    notes = check_series(request.series, len(names))
+    node = node[name] if (name := names[request.series or 0]) else node
     if isinstance(node, zarr.Array):
-        names: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
-        axes = "".join(map(_letter, names)) if names else UNKNOWN * node.ndim
-        return Raster(_pixels(node, path, as_ids), axes, notes=notes)
-    if "multiscales" not in _attributes(node):
-        raise RefusedError("it is a Zarr group without an OME image: unfinished, or a plate; name an image inside it")
+        dimensions: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
+        axes = "".join(map(_letter, dimensions)) if dimensions else UNKNOWN * node.ndim
+        return Raster(_pixels(node, path, request), axes, notes=notes)
+    if "multiscales" not in (attributes := _attributes(node)):
+        raise RefusedError("it is a Zarr group without an OME image, or unfinished; name an image inside it")
 
-    pyramid = _attributes(node)["multiscales"][0]
-    finest = pyramid["datasets"][0]
-    stored = node[finest["path"]]
+    pyramid = attributes["multiscales"][0]
     described = [{"name": axis} if isinstance(axis, str) else axis for axis in pyramid.get("axes", "tczyx")]
-    axes = "".join(_letter(axis["name"], axis.get("type")) for axis in described)
-    scale, origin = np.ones(len(axes)), np.zeros(len(axes))
-    for step in finest.get("coordinateTransformations", []) + pyramid.get("coordinateTransformations", []):
-        scale, origin = scale * step.get("scale", 1), origin * step.get("scale", 1) + step.get("translation", 0)
-    return Raster(
-        _pixels(stored, path, as_ids),
-        axes,
-        spacing={axis: size for axis, size in zip(axes, scale.tolist(), strict=True) if axis in "zyx" and size > 0},
-        unit=described[-1].get("unit"),
-        origin=dict(zip(axes, origin.tolist(), strict=True)),
+    properties = attributes.get("image-label", {}).get("properties", ())
+    raster = Raster(
+        _pixels(node[pyramid["datasets"][0]["path"]], path, request),
+        "".join(_letter(axis["name"], axis.get("type")) for axis in described),
+        channel_names=tuple(channel.get("label", "") for channel in attributes.get("omero", {}).get("channels", ())),
+        background=next((label["label-value"] for label in properties if label.get("background")), None),
         notes=notes,
+    )
+    return _calibrated(raster, pyramid, [axis.get("unit") for axis in described], request.as_ids)
+
+
+def _calibrated(raster: Raster, pyramid: dict[str, Any], spellings: list[str | None], as_ids: bool) -> Raster:
+    steps = [step for level in (pyramid["datasets"][0], pyramid) for step in level.get("coordinateTransformations", [])]
+    scale, shift = np.ones(len(spellings)), np.zeros(len(spellings))
+    for step in steps:
+        scale, shift = scale * step.get("scale", 1), shift * step.get("scale", 1) + step.get("translation", 0)
+    if (t := raster.position("t")) is not None and (spellings[t] or scale[t] != 1 or shift[t]):
+        raster = replace(raster, timing=Timing(float(scale[t]), unit_named(spellings[t], TIMES), float(shift[t])))
+    unit = unit_named(spellings[raster.axes.find("x")])
+    space = {axis: place for place, axis in enumerate(raster.axes) if axis in "zyx"}
+    sizes, origin = (
+        in_one_unit({axis: (values[at], spellings[at] or unit) for axis, at in space.items()}, unit)
+        for values in (scale, shift)
+    )
+    raster = replace(raster, spacing={axis: abs(size) for axis, size in sizes.items()}, unit=unit, origin=origin)
+    # Many programs write labels without their image's offset.
+    if not any(origin.values()) and (as_ids or (not unit and set(sizes.values()) <= {1})):
+        return raster
+    placement = np.column_stack([np.diag([sizes.get(a, 0.0) for a in "xyz"]), [origin.get(a, 0.0) for a in "xyz"]])
+    return replace(raster, placement=placement, frame="stage")
+
+
+def write(path: Path, raster: Raster) -> None:
+    write_pyramid(
+        path,
+        raster.data,
+        axes=raster.axes,
+        spacing=raster.spacing_along(raster.axes),
+        unit=raster.unit,
+        origin=[raster.origin.get(axis, 0.0) for axis in raster.spatial_axes],
+        time=raster.timing,
+        background=raster.background,
     )
 
 
-def write(path: Path, data: Any, axes: str, source: Raster) -> None:
-    origin = [source.origin.get(axis, 0.0) for axis in axes if axis in "zyx"]
-    write_pyramid(path, data, axes=axes, spacing=source.spacing_along(axes), unit=source.unit, origin=origin)
+def _attributes_at(folder: Path) -> Any:
+    is_group = any((folder / name).is_file() for name in (".zgroup", "zarr.json"))
+    return _attributes(zarr.open(store=folder, mode="r")) if is_group else {}
 
 
 def _attributes(node: Any) -> Any:
@@ -65,11 +117,11 @@ def _letter(name: str | None, kind: str | None = None) -> str:
     return name if name in tuple("tczyx") else {"time": "t", "channel": "c", "band": "c"}.get(kind or name, UNKNOWN)
 
 
-def _pixels(stored: zarr.Array, path: Path, as_ids: bool) -> Any:
+def _pixels(stored: zarr.Array, path: Path, request: Request) -> Any:
     check_whole(stored.chunks, stored.dtype)
-    if stored.size < LAZY_FROM:
+    if stored.size < LAZY_FROM and not request.lazy:
         return stored[...]
-    if not as_ids:  # Blank chunks are not stored, so strokes on a huge image rightly take next to no room.
+    if not request.as_ids:  # Blank chunks are not stored, so strokes on a huge image rightly take next to no room.
         held = 0
         for held in accumulate(file.stat().st_size for file in path.rglob("*") if file.is_file()):
             if held * BEST_COMPRESSION >= stored.nbytes:

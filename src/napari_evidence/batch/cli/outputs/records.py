@@ -10,7 +10,6 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +30,9 @@ class OverwriteError(ValueError):
         return f"{self.args[0]} {self.args[1]}, so it was kept; pass --overwrite or choose another place"
 
 
-@functools.cache
-def package_version() -> str:
-    return version("napari-evidence")
+def identity(path: Path) -> str:
+    """The same for every way of writing a path. A link to a file is a file of its own."""
+    return os.path.normcase(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
 
 
 def fingerprint(path: Path) -> str:
@@ -52,6 +51,12 @@ def fingerprint(path: Path) -> str:
         else:
             digest.update(f"{state.st_size} {state.st_mtime_ns}".encode())
     return digest.hexdigest()
+
+
+def fingerprint_of(parts: Sequence[Path]) -> str:
+    """One digest for the files that hold an image."""
+    digests = [fingerprint(part) if part.exists() else "" for part in parts]
+    return digests[0] if len(digests) == 1 else digest_of(digests)
 
 
 def digest_of(value: Any) -> str:
@@ -141,6 +146,19 @@ def outputs_in(folder: Path) -> Iterator[Path]:
 
 
 def results_in(folder: Path) -> list[tuple[Path, Path]]:
-    """Each input that is done, as its run named it, with its labels."""
-    stored = (record.read() for record in records_in(folder, "input-"))
-    return [(Path(one["report"]["file"]), folder / next(iter(one["outputs"]))) for one in stored if "report" in one]
+    """Each input that is done, with its labels."""
+    stored = [one for record in records_in(folder, "input-") if "report" in (one := record.read())]
+    return [
+        (Path(one["report"].get("source", one["report"]["file"])), folder / next(iter(one["outputs"])))
+        for one in stored
+    ]
+
+
+def background_of(labels: Path) -> int | None:
+    """The id of the background, if the file is the labels that a run wrote where it lies."""
+    stored = input_record(labels.parent, labels.name.rpartition("_labels.")[0]).read()
+    if "report" not in stored or labels.name not in stored["outputs"]:
+        return None
+    # The first release did not record it. Its rule was the option, and else the largest class.
+    largest = max(stored["report"]["classes"], key=lambda row: row["pixels"])["class_id"]
+    return stored["report"].get("background", stored["key"]["options"].get("background") or largest)

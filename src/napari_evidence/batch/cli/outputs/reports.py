@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from .... import __version__
 from ....core.atomic import whole_or_nothing
 from ...tables import write_csv
 from ..plan import Item, Plan
-from .records import Record, as_json, package_version, records_in
+from .records import Record, as_json, records_in
 from .sheets import sheet_names, write_sheets
 
 SUMMARY, RUN = "summary.csv", "run.json"
@@ -27,10 +28,14 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
 
     reports = [contents["report"] for _, contents in finished]
     rows = [row for report in reports for row in _rows(report)]
-    rows += [{"name": item.name, "file": str(item.path), "status": "failed", "notes": why} for item, why in failures]
-    write_csv(plan.folder / SUMMARY, rows, columns=("name", "file", "status"))
+    rows += [
+        {"name": item.name, "file": str(item.path), "status": "failed", **item.place(), "notes": why}
+        for item, why in failures
+    ]
+    places = [column for column in ("well", "series") if any(column in row for row in rows)]
+    write_csv(plan.folder / SUMMARY, rows, columns=("name", "file", "status", *places))
     run = {
-        "version": package_version(),
+        "version": __version__,
         **plan.settings(),
         "model": plan.model,
         "patterns": plan.patterns,
@@ -44,7 +49,7 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
 
 
 def _rows(report: dict[str, Any]) -> list[dict[str, Any]]:
-    first = {"name": report["name"], "file": report["file"], "status": "done"}
+    first = {"name": report["name"], "file": report["file"], "status": "done", **report.get("place", {})}
     last = {"unit": report["unit"], "doubt": report["doubt"], **report["scores"], "notes": " ".join(report["notes"])}
     return [first | row | last for row in report["classes"]]
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ....core.atomic import scratch_beside
-from ...formats.registry import module_for, output_ending
+from ...formats.registry import output_ending
+from ...formats.writing import write_like
 from ...tables import write_csv
 from ..loading import Loaded
 from ..plan import Item, Plan
 from .measures import doubt, numbered_objects, scores_against_truth
-from .records import Record
+from .records import Record, identity
 from .thumbnails import write_thumbnail
 
 MAX_OBJECT_PIXELS = 2**28
@@ -30,6 +31,7 @@ class ItemResult:
     summary: Callable[[], Any]
     """Gives the rows or, for lazy labels, a `dask.delayed` of them."""
     notes: tuple[str, ...]
+    class_names: dict[int, str]
 
 
 def output_names(item: Item, plan: Plan) -> dict[str, str]:
@@ -63,7 +65,10 @@ def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record,
     report = {
         "name": loaded.item.name,
         "file": str(loaded.item.path),
-        "classes": classes,
+        "source": identity(loaded.item.path),
+        "place": loaded.item.place(),
+        "background": found.background,
+        "classes": [_named(row, found.class_names) for row in classes],
         "unit": raster.unit or ("" if raster.spacing else "pixel"),
         "doubt": doubt(classes, found.background),
         "scores": scores,
@@ -71,6 +76,10 @@ def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record,
         "warned": bool(found.notes),
     }
     record.finish(key, list(output_names(loaded.item, plan).values()), report)
+
+
+def _named(row: dict[str, Any], names: dict[int, str]) -> dict[str, Any]:
+    return {"class_name": names[row["class_id"]], **row} if any(names.values()) else row
 
 
 def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: Plan, record: Record) -> None:
@@ -84,11 +93,12 @@ def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: P
     if plan.objects is not None:
         arrays["objects"], table = numbered_objects(raster, foreground, maps["uncertainty"], plan.objects)
 
+    backgrounds = {"labels": background or 0, "objects": 0}
     record.claim(list(names.values()))
     for kind, array in arrays.items():
         path = plan.folder / names[kind]
         per_class = "c" * (array.ndim - len(raster.label_axes))
-        module_for(path).write(path, array, per_class + raster.label_axes, raster)
+        write_like(path, array, per_class + raster.label_axes, raster, backgrounds.get(kind))
     if plan.objects is not None:
         rows = (dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True))
         write_csv(plan.folder / names["table"], rows, columns=list(table))

@@ -2,24 +2,26 @@
 
 import struct
 from math import prod
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
 
-from .limits import BEST_COMPRESSION, DAMAGED, RefusedError, check_claim, check_whole
-from .tiff_metadata import ome_pixels
+from ..limits import BEST_COMPRESSION, DAMAGED, RefusedError, check_claim, check_complete, check_whole
 
 HARMLESS_PLANES = 100_000
 
 
 def check_pages(file: tifffile.TiffFile) -> None:
-    """Come before `file.series`, which makes a list of all the planes that a file claims."""
     if not len(file.pages) or not _last_page_is_last(file):
         raise RefusedError(f"some of its pages are missing; {DAMAGED}")
-    for pixels in ome_pixels(file) if file.is_ome else ():
-        planes = prod(int(pixels.get(f"Size{axis}", 1)) for axis in "ZCT")
-        if planes > max(HARMLESS_PLANES, file.filehandle.size):
-            raise RefusedError(f"it claims {planes:,} planes but holds only {file.filehandle.size:,} bytes; {DAMAGED}")
+
+
+def check_planes(pixels: Element, stored: int) -> None:
+    """Come before `file.series`, which makes a list of all the planes that OME's XML claims."""
+    planes = prod(int(pixels.get(f"Size{axis}", 1)) for axis in "ZCT")
+    if planes > max(HARMLESS_PLANES, stored):
+        raise RefusedError(f"it claims {planes:,} planes but holds only {stored:,} bytes; {DAMAGED}")
 
 
 def _last_page_is_last(file: tifffile.TiffFile) -> bool:
@@ -43,5 +45,4 @@ def check_pixels(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> No
             and np.add(plane.dataoffsets, plane.databytecounts).max() <= plane.parent.filehandle.size
             for plane in series
         )
-    if not whole or (file.imagej_metadata or {}).get("images", 1) > prod(series.shape) // page.size:
-        raise RefusedError(f"some of its pixels are missing; {DAMAGED}")
+    check_complete(whole and (file.imagej_metadata or {}).get("images", 1) <= prod(series.shape) // page.size)

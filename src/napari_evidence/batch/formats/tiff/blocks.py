@@ -10,16 +10,14 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import tifffile
 
-from .blocks import block_shape
+from ..blocks import Region, pixels
+from .contents import opened
 
-Region = tuple[slice, ...]
 
-
-def lazy_series(path: Path, number: int, series: tifffile.TiffPageSeries) -> da.Array:
+def lazy_series(path: Path, number: int | None, series: tifffile.TiffPageSeries) -> Any:
     page, path = series.keyframe, path.absolute()
     # The axes that count pages, then a page's own: separate samples, depth, rows, columns, interleaved samples.
     shape = (*_page_grid(series), *page.shaped)
@@ -30,13 +28,7 @@ def lazy_series(path: Path, number: int, series: tifffile.TiffPageSeries) -> da.
     else:
         within = _segment_shape(page)
         read = functools.partial(_read_segments, path, number, path.stat().st_mtime_ns)
-    chunks = da.core.normalize_chunks(block_shape(shape, series.dtype, (1,) * (len(shape) - 5) + within), shape)
-    meta = np.empty((0,) * len(shape), series.dtype)
-    return da.map_blocks(functools.partial(_block, read), chunks=chunks, meta=meta).reshape(series.shape)
-
-
-def _block(read: Callable[[Region], np.ndarray], block_info: Any) -> np.ndarray:
-    return read(tuple(slice(*ends) for ends in block_info[None]["array-location"]))
+    return pixels(read, shape, series.dtype, (1,) * (len(shape) - 5) + within, lazy=True).reshape(series.shape)
 
 
 def _read_mapped(path: Path, dtype: np.dtype, offset: int, shape: tuple[int, ...], region: Region) -> np.ndarray:
@@ -50,7 +42,7 @@ def _segment_shape(page: tifffile.TiffPage) -> tuple[int, ...]:
     return (1, *space, page.shaped[-1])
 
 
-def _read_segments(path: Path, number: int, modified: int, region: Region) -> np.ndarray:
+def _read_segments(path: Path, number: int | None, modified: int, region: Region) -> np.ndarray:
     """Decode the strips or tiles of a region that starts where one of them does."""
     planes, decode = _parsed(path, number, modified)
     page = planes.flat[0].keyframe
@@ -76,10 +68,10 @@ def _read_segments(path: Path, number: int, modified: int, region: Region) -> np
 
 
 @functools.lru_cache(maxsize=8)
-def _parsed(path: Path, number: int, modified: int) -> tuple[Any, Callable[..., Any]]:
+def _parsed(path: Path, number: int | None, modified: int) -> tuple[Any, Callable[..., Any]]:
     """The pages along their axes, and their decoder. Parsing a large file takes longer than reading a block of it."""
-    with tifffile.TiffFile(path) as file:
-        series = file.series[number]
+    with opened(path, number) as chosen:
+        series = chosen.series
         return np.fromiter(series, object).reshape(_page_grid(series)), series.keyframe.decode
 
 

@@ -1,0 +1,73 @@
+"""Zeiss's CZI, through pylibCZIrw. Each scene is a series, with the tiles of a mosaic put together."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from pylibCZIrw import czi
+
+from .axes import with_channels
+from .blocks import Region, pixels, plane_by_plane
+from .limits import RefusedError, check_claim, check_series
+from .raster import Raster, Request, Timing
+
+TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
+IMAGE = "Metadata/Information/Image/Dimensions"
+TILE = 1024
+
+
+def series(path: Path) -> list[str]:
+    with czi.open_czi(str(path)) as file:
+        scenes = ElementTree.fromstring(file.raw_metadata).iterfind(f"{IMAGE}/S/Scenes/Scene")
+        names = {scene.get("Index"): scene.get("Name", "") for scene in scenes}
+        return [names.get(str(scene), "") for scene, _ in _scenes(file)]
+
+
+def _scenes(file: Any) -> list[tuple[int | None, Any]]:
+    scenes = sorted(file.scenes_bounding_rectangle_no_pyramid.items())
+    return scenes or [(None, file.total_bounding_rectangle_no_pyramid)]
+
+
+def read(path: Path, request: Request) -> Raster:
+    with czi.open_czi(str(path)) as file:
+        notes = check_series(request.series, len(scenes := _scenes(file)))
+        scene, box = scenes[request.series or 0]
+        sizes = {axis: end for axis, (_, end) in file.total_bounding_box.items() if axis not in "YX"}
+        shape = (sizes.pop("T"), sizes.pop("C"), sizes.pop("Z"), box.h, box.w)
+        check_claim(shape, np.dtype("u1"), path.stat().st_size)
+        kinds, metadata = set(file.pixel_types.values()), ElementTree.fromstring(file.raw_metadata)
+    if others := [axis for axis, length in sizes.items() if length > 1]:
+        raise RefusedError(
+            f"it is raw data with the axis {others[0]}, such as phases or views; process it in ZEN first"
+        )
+    dtype, colour = np.result_type(*(TYPES[kind] for kind in kinds)), any("Bgr" in kind for kind in kinds)
+    read = partial(_read, path.absolute(), scene, (box.x, box.y), dtype)
+    data = pixels(read, (*shape, 3 if colour else 1), dtype, (1, 1, 1, TILE, TILE, 3), request.lazy)
+    distances = metadata.iterfind("Metadata/Scaling/Items/Distance")
+    step = float(metadata.findtext(f"{IMAGE}/T/Positions/Interval/Increment") or 0)
+    raster = Raster(
+        data,
+        "tczyxs",
+        {axis.get("Id", "").lower(): float(axis.findtext("Value") or 0) * 1e6 for axis in distances},
+        "micrometer",
+        timing=Timing(step, "second") if step else None,
+        channel_names=tuple(channel.get("Name", "") for channel in metadata.iterfind(f"{IMAGE}/Channels/Channel")),
+        notes=notes,
+    )
+    if not colour:
+        return raster.take("s", 0)
+    return replace(with_channels(raster), colour=shape[1] == 1)
+
+
+def _read(path: Path, scene: int | None, corner: tuple[int, int], dtype: np.dtype, region: Region) -> np.ndarray:
+    rows, columns = region[3:5]
+    window = (corner[0] + columns.start, corner[1] + rows.start, columns.stop - columns.start, rows.stop - rows.start)
+    with czi.open_czi(str(path)) as file:
+
+        def plane(t: int, c: int, z: int) -> np.ndarray:
+            return file.read(window, {"T": t, "C": c, "Z": z}, scene)[..., ::-1].astype(dtype)  # From BGR.
+
+        return plane_by_plane(plane, region, 3)

@@ -1,0 +1,60 @@
+"""Nikon's ND2, through nd2. Each stage position is a series."""
+
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import nd2
+import numpy as np
+
+from .axes import letters_for, with_channels
+from .blocks import Region, pixels, plane_by_plane
+from .limits import BEST_GZIP, check_claim, check_complete, check_series
+from .raster import Raster, Request, Timing
+
+FRAME = "CYXS"
+"""The axes that one stored frame has."""
+
+
+def series(path: Path) -> list[str]:
+    with nd2.ND2File(path) as file:
+        points: Any = (loop.parameters for loop in file.experiment if loop.type == "XYPosLoop")
+        names = [point.name or "" for loop in points for point in loop.points]
+        return names if len(names) == file.sizes.get("P", 1) else [""] * file.sizes.get("P", 1)
+
+
+def read(path: Path, request: Request) -> Raster:
+    with nd2.ND2File(path) as file:
+        notes = check_series(request.series, file.sizes.get("P", 1))
+        packed = file.is_legacy or file.attributes.compressionType in ("lossless", "lossy")
+        check_claim(file.shape, file.dtype, path.stat().st_size, BEST_GZIP if packed else 1)
+        frames = prod(length for axis, length in file.sizes.items() if axis not in FRAME)
+        check_complete(frames <= file.attributes.sequenceCount and (packed or file.nbytes < path.stat().st_size))
+        sizes = {axis: length for axis, length in file.sizes.items() if axis != "P"}
+        channels = [] if file.is_legacy else file.metadata.channels or []
+        known = channels[0].volume.axesCalibrated if channels else (file.voxel_size().x != 1,) * 3
+        spacing = {axis: size for axis, size, stated in zip("xyz", file.voxel_size(), known, strict=True) if stated}
+        periods = [getattr(loop.parameters, "periodMs", 0) for loop in file.experiment if loop.type == "TimeLoop"]
+        dtype, colour = file.dtype, file.is_rgb
+    chunks = tuple(length if axis in FRAME else 1 for axis, length in sizes.items())
+    read = partial(_read, path.absolute(), request.series or 0)
+    raster = Raster(
+        pixels(read, tuple(sizes.values()), dtype, chunks, request.lazy),
+        letters_for(sizes),
+        spacing,
+        "micrometer",
+        timing=Timing(periods[0], "millisecond") if any(periods) else None,
+        channel_names=tuple(channel.channel.name for channel in channels),
+        colour=colour,
+        notes=notes,
+    )
+    return with_channels(raster)
+
+
+def _read(path: Path, position: int, region: Region) -> np.ndarray:
+    with nd2.ND2File(path) as file:
+        loops = {axis: length for axis, length in file.sizes.items() if axis not in FRAME}
+        frames = np.arange(prod(loops.values())).reshape(tuple(loops.values()))
+        frames = frames[tuple(position if axis == "P" else slice(None) for axis in loops)]
+        return plane_by_plane(lambda *at: file.read_frame(frames[at])[region[frames.ndim :]], region, frames.ndim)
