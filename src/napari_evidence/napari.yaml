@@ -30,6 +30,9 @@ contributions:
     - id: napari-evidence.photograph
       title: Coffee (photograph, for strokes)
       python_name: napari_evidence.widgets.samples:photograph
+    - id: napari-evidence.textures
+      title: Two textures (simulated, for strokes), with truth
+      python_name: napari_evidence.widgets.samples:textures
     - id: napari-evidence.nuclei
       title: Noisy nuclei (simulated), with truth
       python_name: napari_evidence.widgets.samples:nuclei
@@ -42,6 +45,12 @@ contributions:
     - id: napari-evidence.change_pair
       title: Radar pair, with truth
       python_name: napari_evidence.widgets.samples:change_pair
+    - id: napari-evidence.resume_work
+      title: Resume saved work
+      python_name: napari_evidence.widgets.work.resuming:get_reader
+  readers:
+    - command: napari-evidence.resume_work
+      filename_patterns: ["*.evidence"]
   widgets:
     - command: napari-evidence.evidential_em
       display_name: Evidential EM
@@ -73,6 +82,9 @@ contributions:
     - command: napari-evidence.photograph
       key: photograph
       display_name: Coffee (photograph, for strokes)
+    - command: napari-evidence.textures
+      key: textures
+      display_name: Two textures (simulated, for strokes), with truth
     - command: napari-evidence.nuclei
       key: nuclei
       display_name: Noisy nuclei (simulated), with truth

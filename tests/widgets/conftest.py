@@ -4,6 +4,7 @@ import gc
 import threading
 
 import napari
+import numpy as np
 import pytest
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
@@ -85,6 +86,15 @@ def collect():
         gc.collect()
 
     return collect
+
+
+@pytest.fixture(scope="package")
+def discs():
+    """Four bright discs of radius 9 with soft rims, centred at 20 and 60 on each axis, and their mask."""
+    y, x = np.mgrid[:80, :80]
+    distance = np.hypot(y % 40 - 20, x % 40 - 20)
+    image = np.random.default_rng(0).normal(60 + 100 * np.clip((12 - distance) / 6, 0, 1), 6)
+    return image.astype(np.uint8), distance < 9
 
 
 @pytest.fixture(scope="package")

@@ -1,6 +1,7 @@
 """Layers as users have them: any axes, any transform, lazy or multiscale."""
 
 from concurrent.futures import CancelledError
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 import napari_evidence as ne
 from napari_evidence.batch.pyramid import read_pyramid
-from napari_evidence.widgets.layers.axes import readings
+from napari_evidence.widgets.layers.axes import named_axes, readings
 from napari_evidence.widgets.running import previews, request, saving, segmenting
 from napari_evidence.widgets.running.runner import Switch
 
@@ -39,7 +40,7 @@ def strokes(shape):
     ],
 )
 def test_first_reading(shape, rgb, names, letters):
-    assert readings(shape, rgb, names)[0].letters == letters
+    assert readings(shape, rgb, named_axes(names, rgb))[0].letters == letters
 
 
 @pytest.mark.parametrize(
@@ -174,6 +175,10 @@ def test_huge_image_is_shown_where_the_user_looks_and_written_whole(bench, viewe
         np.testing.assert_array_equal(layer.data, expected[top:, left:][: layer.data.shape[0], : layer.data.shape[1]])
         assert not layer.metadata["napari_evidence"]["complete"]
 
+    layer.data_setitem(tuple(np.array([[1, 2], [3, 3]])), 7)
+    expected[top + 1 : top + 3, left + 3] = 7
+    look_at((200, 200))
+    bench.until(lambda: layer.get_value((200, 200), world=True) and not widget.busy)
     widget.write_labels(tmp_path / "labels.zarr")
     bench.settle(widget)
     np.testing.assert_array_equal(read_pyramid(tmp_path / "labels.zarr")[0], expected)
@@ -191,8 +196,9 @@ def test_coarse_seeds_on_a_lazy_image_and_a_cancelled_write(bench, viewer, scene
     assert isinstance(widget.outcome.inputs.overlays["seeds"], da.Array)
     np.testing.assert_array_equal(widget.outcome.inputs.overlays["seeds"], seeds)
 
+    outcome = replace(widget.outcome, window=widget.outcome.request.view)
     with pytest.raises(CancelledError):
-        list(saving.write_labels(widget.outcome, tmp_path / "labels.zarr", Switch(off=True)))
+        list(saving.write_labels(outcome, seeds, widget.corrections(), tmp_path / "labels.zarr", Switch(off=True)))
     assert not list(tmp_path.iterdir())
 
 

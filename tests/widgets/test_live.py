@@ -13,8 +13,8 @@ import qtpy
 import zarr
 
 import napari_evidence as ne
+from napari_evidence.widgets.messages import Failure, Pause, Picture, Progress, Value
 from napari_evidence.widgets.running import segmenting
-from napari_evidence.widgets.running.messages import Failure, Pause, Picture, Progress, Value
 from napari_evidence.widgets.running.runner import Runner
 
 ENDLESS = {"tolerance": 0.0, "max_iterations": 10_000}
@@ -121,18 +121,6 @@ def test_sensitivity_needs_no_fit(bench, viewer, scene, monkeypatch):
     assert layer.metadata["napari_evidence"]["options"]["sensitivity"] == 0.9
 
 
-def test_corrected_segmentation_is_never_overwritten(bench, viewer, scene):
-    viewer.add_image(scene[0])
-    widget = bench.open("K-means")
-    first = bench.run(widget)
-    first.paint((10, 10), 2)
-    corrected = first.data.copy()
-    second = bench.run(widget)
-    assert second is not first
-    assert bench.run(widget) is second
-    np.testing.assert_array_equal(first.data, corrected)
-
-
 def test_late_reply_is_dropped_and_any_error_is_reported(bench, viewer):
     gate, received = threading.Event(), []
 
@@ -195,7 +183,7 @@ def test_stopping_in_mid_run(bench, on_screen, viewer, scene, interruption):
     source = viewer.add_image(scene[0])
     widget = bench.open("Gaussian mixture", **ENDLESS)
     widget.run.native.click()
-    bench.until(lambda: bench.outputs("uncertainty"))
+    bench.until(lambda: bench.outputs("segmentation"))
     assert widget.busy
     {
         "cancel": widget.cancel.native.click,
@@ -211,7 +199,7 @@ def test_stopping_in_mid_run(bench, on_screen, viewer, scene, interruption):
 def test_renaming_and_deleting_in_mid_run(bench, viewer, scene):
     viewer.add_image(np.eye(9))
     source = viewer.add_image(scene[0])
-    widget = bench.open(image=source)
+    widget = bench.open(image=source, show_conflict=True)
     layer = bench.run(widget)
     widget.run.native.click()
     source.name, layer.name = "renamed source", "renamed output"

@@ -42,7 +42,7 @@ def test_scrolling_the_form_changes_no_option(bench, qapp):
 
 
 @pytest.mark.parametrize(
-    "key", ["coins", "micrograph", "photograph", "nuclei", "noisy_images", "shape_stack", "change_pair"]
+    "key", ["coins", "textures", "micrograph", "photograph", "nuclei", "noisy_images", "shape_stack", "change_pair"]
 )
 def test_samples_open(bench, viewer, key):
     assert viewer.open_sample("napari-evidence", key)[-1].visible
@@ -60,16 +60,22 @@ def test_samples_open(bench, viewer, key):
 )
 def test_widget_and_function_agree(bench, viewer, scene, name, function, options):
     viewer.add_image(scene[0])
-    layer = bench.run(bench.open(name, **options))
+    widget = bench.open(name, **options)
+    layer = bench.run(widget)
     expected = function(scene[0], **options)
     np.testing.assert_array_equal(layer.data, expected.labels)
     assert tag(layer)["complete"]
     assert tag(layer)["options"] == {name: default for name, (_, default) in function.options.items()} | options
-    for role in {"ignorance", "conflict", "uncertainty"} & set(expected.map_names):
-        np.testing.assert_array_equal(bench.outputs(role)[0].data, getattr(expected, role))
-    if "mass" in expected.map_names:
-        np.testing.assert_array_equal([mass.data for mass in bench.outputs("mass")], expected.mass)
+    beliefs = bench.outputs("mass")
+    assert list(viewer.layers)[1:] == [*beliefs, layer]
     assert [layer for layer in viewer.layers if layer.visible] == [viewer.layers[0], layer]
+    if "mass" in expected.map_names:
+        np.testing.assert_array_equal([mass.data for mass in beliefs], expected.mass)
+    for role in {"ignorance", "conflict", "uncertainty"} & set(expected.map_names):
+        widget[f"show_{role}"].value = True
+        np.testing.assert_array_equal(bench.outputs(role)[0].data, getattr(expected, role))
+        widget[f"show_{role}"].value = False
+        assert not bench.outputs(role)
 
 
 def test_scores_against_a_mask_opened_as_an_image(bench, viewer, scene):
@@ -92,7 +98,7 @@ def test_border_and_centre_button(bench, viewer, scene):
 
 def test_change_detection(bench, viewer):
     viewer.open_sample("napari-evidence", "change_pair")
-    widget = bench.open("Change detection")
+    widget = bench.open("Change detection", show_direction=True)
     before, after, _ = simulation.change_pair()
     expected = ne.detect_change(before, after)
     np.testing.assert_array_equal(bench.run(widget).data, expected.labels)

@@ -30,7 +30,7 @@ def test_hovering_reads_the_evidence(finished, viewer):
     row, column = np.unravel_index(result.ignorance.argmax(), result.labels.shape)
     viewer.cursor.position = (10 + 2 * row, 2 * column)
     belief, plausibility = result.belief[1, row, column], result.plausibility[1, row, column]
-    assert f"Class 2: mass and belief {belief:.2f}, plausibility {plausibility:.2f}" in finished.evidence.value
+    assert f"foreground: belief {belief:.2f}, plausibility {plausibility:.2f}" in finished.evidence.value
     viewer.cursor.position = (0, 0)
     assert "Hover" in finished.evidence.value
 
@@ -68,7 +68,7 @@ def test_plots_follow_the_theme_and_save(bench, on_screen, finished, viewer, tmp
 
 
 def test_summary_table(bench, finished, tmp_path):
-    finished.measuring.summary.save(tmp_path / "summary.csv")
+    finished.class_table.summary.save(tmp_path / "summary.csv")
     bench.settle(finished)
     sizes = [float(row["size"]) for row in read_csv(tmp_path / "summary.csv")]
     assert sizes == (4 * np.bincount(finished.outcome.result.labels.ravel())[1:]).tolist()

@@ -5,27 +5,24 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-import napari
 from magicgui.widgets import CheckBox
 from napari.layers import Layer
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ..core.model.steps import Method
 from ..methods.api import evidential_em
 from .compiling import add_compile_notice
 from .fields import button
-from .form import Form
 from .inputs import InputFields
 from .layers.axes import Axes
-from .layers.outputs import Outputs, role_of
-from .layers.removal import guard_removal
+from .layers.outputs import Outputs
 from .layers.seeds import add_seeds
+from .layers.tags import role_of
 from .layers.watching import Watcher
-from .running.messages import Failure, Message, Picture, Progress, Value
+from .messages import Failure, Message, Picture, Progress, Value
 from .running.request import Request
-from .running.runner import Job, Runner, Switch
-from .status import StatusLine
+from .running.runner import Job, Runner
+from .tasks import TaskForm
 
 _SETTLE_MILLISECONDS = 5
 
@@ -43,28 +40,24 @@ class Run:
     titles: set[str]
 
 
-class Workbench(Form):
+class Workbench(TaskForm):
     """Input fields, Run, Cancel and Live. A subclass says which options it has and what job a request makes."""
 
-    method: ClassVar[Method[...]] = evidential_em
+    method: ClassVar[Any] = staticmethod(evidential_em)
     """The function whose kernels are compiled when the widget opens."""
     image_fields: ClassVar[tuple[str, ...]] = ("image",)
     stack: ClassVar[bool] = False
+    truth_in_view: ClassVar[bool] = False
     output_names: ClassVar[str] = "{source} {title}"
 
     finished = Signal(object)
     """Emitted with the value of each run that ends well, and with None once that value no longer holds."""
 
     def __init__(self, napari_viewer: Any = None) -> None:
-        super().__init__()
-        viewer = napari_viewer or napari.current_viewer()
-        # napari hands plugins a proxy, which is slow and whose layers are not the viewer's own objects.
-        self.viewer = getattr(viewer, "__wrapped__", viewer)
-        guard_removal(self.viewer)
+        super().__init__(napari_viewer)
         self.outputs = Outputs(self.viewer, self.output_names)
         self.last_run: Run | None = None
-        self._runner = Runner(self.native)
-        self._tasks = Runner(self.native)
+        self._runner = Runner(self.native, self._activity.end_if_idle)
         self._watcher = Watcher(self.viewer.dims, self.request_refit)
         self._refit = QTimer(self.native)
         self._refit.setSingleShot(True)
@@ -73,8 +66,8 @@ class Workbench(Form):
         self.inputs = InputFields(self, self.viewer, self.image_fields, stack=self.stack)
         new_seeds = button("new_seeds", "New seeds", "Add an empty seeds layer, ready to paint.", self.create_seeds)
         self.inputs.add_layer(self.main_section, "seeds", new_seeds)
-        self.inputs.add_layer(self.main_section, "truth")
         self.inputs.add_layer(self.folded_section, "mask")
+        self.inputs.add_layer(self.main_section if self.truth_in_view else self.folded_section, "truth")
         self._add_run_row()
         self.add_controls()
         self.inputs.refresh()
@@ -82,7 +75,6 @@ class Workbench(Form):
         for field in self.inputs.fields:
             field.changed.connect(self._on_input_chosen)
         self.viewer.layers.events.removed.connect(self._on_layer_removed, position="first")
-        self.native_parent_changed.connect(self._on_reparented)
 
     def add_controls(self) -> None:
         raise NotImplementedError
@@ -93,13 +85,9 @@ class Workbench(Form):
     def job(self, request: Request, *, live: bool) -> Job:
         raise NotImplementedError
 
-    def receive(self, message: Message) -> None:
-        """Called on the main thread with each message that the base has no use for."""
-
     @property
     def busy(self) -> bool:
-        """Whether anything is running or about to."""
-        return self._runner.busy or self._tasks.busy or self._refit.isActive()
+        return super().busy or self.segmenting
 
     @property
     def segmenting(self) -> bool:
@@ -113,47 +101,40 @@ class Workbench(Form):
             source, axes = self.inputs.source()
             request = self.inputs.request(self.chosen_options())
         except ValueError as error:
+            self._activity.end_if_idle()
             return self.report(error, quiet=quiet)
         for layer in self.inputs.layers:
             if role_of(layer) is not None and layer is not source:
                 self.outputs.release(layer)  # An output that serves as input must not be written to.
-        self._watch()
-        self.resume(Run(source, axes, self.record(request) | record, self.seeds.value, quiet, set()), make_job(request))
+        self.watch_inputs()
+        self.run_job(
+            Run(source, axes, self.record(request) | record, self.seeds.value, quiet, set()), make_job(request)
+        )
 
-    def resume(self, run: Run, job: Job) -> None:
+    def run_job(self, run: Run, job: Job) -> None:
         """Run a job whose pictures go where those of `run` do."""
         self.last_run, run.titles = run, set()
         self.outputs.mark_complete(run.source, False)
         self._runner.start(job, partial(self._on_message, run))
-        self._status.progress(
-            Progress("Starting" if run.quiet else "Starting. After installing, a first run has to compile")
-        )
+        self._activity.begin(f"segmenting '{run.source.name}'", quiet=run.quiet)
+        self._status.progress(Progress("Starting"))
 
     def record(self, request: Request) -> dict[str, Any]:
         """What a layer's metadata says of the run that made it."""
-        return {"options": dict(request.options), "axes": request.axes.letters, "spacing": request.spacing}
+        calibration = {"axes": request.axes.letters, "spacing": request.spacing, "unit": request.unit}
+        return {"options": dict(request.options), **calibration}
 
-    def run_task(self, job: Job, receive: Callable[[Any], None], switch: Switch | None = None) -> None:
-        """Do something with a result, such as measuring or saving it, and hand the value to `receive`."""
-
-        def dispatch(message: Message) -> None:
-            if isinstance(message, Value):
-                receive(message.value)
-            elif isinstance(message, Failure):
-                self.report(message.error)
-            elif isinstance(message, Progress):
-                self._status.progress(message)
-            else:
-                self.receive(message)
-
-        self._tasks.start(job, dispatch, switch)
+    def show_picture(self, run: Run, picture: Picture) -> None:
+        run.titles.add(picture.title)
+        self.outputs.show(picture, run.source, run.axes, run.record, run.seeds)
 
     def stop(self) -> None:
-        if self.busy:
-            self.say("Cancelled." + " The layers show no finished result." * self.segmenting)
+        interrupted = self.segmenting
         self._refit.stop()
         self._runner.cancel()
-        self._tasks.cancel()
+        super().stop()
+        if interrupted:
+            self.say("Cancelled. The layers show no finished result.")
 
     def request_refit(self) -> None:
         """Something has changed. In live mode, drop the run under way and start again once the event has passed."""
@@ -163,6 +144,9 @@ class Workbench(Form):
                 self.outputs.mark_complete(self.last_run.source, False)
             self._refit.start(_SETTLE_MILLISECONDS)
 
+    def watch_inputs(self) -> None:
+        self._watcher.watch(self.inputs.layers if self.live.value else [])
+
     def create_seeds(self, strokes_for: Callable[[tuple[int, ...]], Any] | None = None) -> None:
         try:
             source, axes = self.inputs.source()
@@ -171,17 +155,17 @@ class Workbench(Form):
         layer = add_seeds(self.viewer, source, axes, strokes_for and strokes_for(axes.lengths("zyx")))
         self.inputs.refresh()
         self.seeds.value = layer
-        self.say("Paint the background with label 1 and the objects with label 2. Further labels add classes.")
-
-    def say(self, message: str) -> None:
-        self._status.say(message)
-
-    def report(self, error: Exception, *, quiet: bool = False) -> None:
-        self._status.report(error, quiet=quiet)
+        self.say("Paint the background with label 1 and the objects with label 2. Then press Run, or tick Live.")
 
     def reset_choices(self, *_: Any) -> None:
         """napari calls this whenever the list of layers changes."""
         self.inputs.refresh()
+
+    def on_closed(self) -> None:
+        self.live.value = False
+        self.stop()
+        self.last_run = None
+        self.finished.emit(None)
 
     def _add_run_row(self) -> None:
         live = CheckBox(name="live", text="Live", tooltip="Run again after every stroke and every changed option.")
@@ -191,7 +175,7 @@ class Workbench(Form):
             button("cancel", "Cancel", "Stop what is running.", self.stop),
             live,
         )
-        self._status = StatusLine(self.run_section)
+        self.add_status(self.run_section)
         add_compile_notice(self.run_section, self.method.__name__)
 
     def _run(self, *, live: bool) -> None:
@@ -200,17 +184,13 @@ class Workbench(Form):
     def _run_live(self) -> None:
         self._run(live=True)
 
-    def _watch(self) -> None:
-        self._watcher.watch(self.inputs.layers if self.live.value else [])
-
     def _on_input_chosen(self) -> None:
-        self._watch()
+        self.watch_inputs()
         self.request_refit()
 
     def _on_message(self, run: Run, message: Message) -> None:
         if isinstance(message, Picture):
-            run.titles.add(message.title)
-            self.outputs.show(message, run.source, run.axes, run.record, run.seeds)
+            self.show_picture(run, message)
         elif isinstance(message, Progress):
             self._status.progress(message, previewing=bool(run.titles) and message.share < 1)
         elif isinstance(message, Failure):
@@ -234,11 +214,3 @@ class Workbench(Form):
             self.finished.emit(None)
             self.say(f"'{layer.name}' was removed.")
         self.inputs.refresh()
-
-    def _on_reparented(self) -> None:
-        """Closing a dock takes the widget out of it, and sends no close event."""
-        if self.native.parent() is None:
-            self.live.value = False
-            self.stop()
-            self.last_run = None
-            self.finished.emit(None)

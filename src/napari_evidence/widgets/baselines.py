@@ -6,7 +6,7 @@ from .method import MethodWidget
 
 
 class Baseline(MethodWidget):
-    knobs = ("classes", "start")
+    knobs = ("classes", "class_names", "start")
 
     def add_controls(self) -> None:
         super().add_controls()
@@ -20,8 +20,8 @@ class Baseline(MethodWidget):
 
 
 class KMeans(Baseline):
-    method = kmeans
+    method = staticmethod(kmeans)
 
 
 class GaussianMixture(Baseline):
-    method = gaussian_mixture
+    method = staticmethod(gaussian_mixture)

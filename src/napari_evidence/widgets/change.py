@@ -5,6 +5,6 @@ from .method import MethodWidget
 
 
 class ChangeDetection(MethodWidget):
-    method = detect_change
+    method = staticmethod(detect_change)
     image_fields = ("before", "after")
-    knobs = ("sensor", "alpha", "sensitivity")
+    knobs = ("sensor", "class_names", "sensitivity")

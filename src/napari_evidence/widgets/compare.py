@@ -6,11 +6,11 @@ from typing import Any
 from ..methods.api import evidential_em
 from .base import Run, Workbench
 from .fields import Several, button, option_field
+from .messages import Message
 from .panels.plot import Plot
 from .panels.table import Table
 from .running import comparing
 from .running.charts import draw_sweep
-from .running.messages import Message
 from .running.request import Request
 from .running.runner import Job
 
@@ -18,6 +18,7 @@ _OPTIONS = ("classes", "shared_model", "max_iterations", "tolerance")
 
 
 class Compare(Workbench):
+    truth_in_view = True
     output_names = "{title}"  # They head the cells of the grid, which are narrow.
 
     def add_controls(self) -> None:

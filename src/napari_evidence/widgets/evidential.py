@@ -5,5 +5,5 @@ from .method import MethodWidget
 
 
 class EvidentialEM(MethodWidget):
-    method = evidential_em
-    knobs = ("alpha", "sensitivity")
+    method = staticmethod(evidential_em)
+    knobs = ("scope", "classes", "class_names", "sensitivity")

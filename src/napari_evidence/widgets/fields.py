@@ -7,12 +7,16 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSlider, FloatSpinBox, Labe
 from magicgui.widgets.bases import ValuedContainerWidget
 from napari.layers import Layer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractItemView, QComboBox, QSizePolicy
+from qtpy.QtWidgets import QAbstractItemView, QComboBox, QListView, QSizePolicy
 
 from ..core.input.options import Option
 
 _STARTING_VALUES = {"alpha": 0.5, "tolerance": 1e-4}
 """What an automatic option shows when Auto is first unticked."""
+_CHIPS = """
+QListWidget::item { height: 20px; margin: 1px; padding: 0 4px; border: 1px solid grey; border-radius: 3px }
+QListWidget::item:selected { background: #4661c4; color: white }
+"""
 
 
 class Automatic(ValuedContainerWidget[Any]):
@@ -86,13 +90,16 @@ class LayerChoice(Choice):
 
 
 class Several(Select):
-    """A short list in which each click adds or drops an entry."""
+    """A row in which each click adds or drops an entry."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._offered: list[tuple[str, Any]] = []
         self.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
-        self.native.setStyleSheet("QListWidget::item:selected { background: #4661c4; color: white }")
+        self.native.setFlow(QListView.Flow.LeftToRight)
+        self.native.setWrapping(True)
+        self.native.setResizeMode(QListView.ResizeMode.Adjust)
+        self.native.setStyleSheet(_CHIPS)
 
     def offer(self, choices: list[tuple[str, Any]], value: list[Any]) -> None:
         """Replace the entries, without announcing a change."""
@@ -101,7 +108,8 @@ class Several(Select):
                 self._offered = choices
                 self.native.clear()
                 self.choices = choices
-                self.native.setFixedHeight(8 + max(self.native.sizeHintForRow(0), 18) * min(max(len(choices), 1), 6))
+                widths = sum(self.native.fontMetrics().horizontalAdvance(name) + 22 for name, _ in choices)
+                self.native.setFixedHeight(4 + 24 * min(1 + widths // 240, 3))
             self.value = value
 
     def reset_choices(self, *_: Any) -> None:

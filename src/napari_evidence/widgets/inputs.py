@@ -1,19 +1,21 @@
 """The controls that say what to segment: layers, axes and channels."""
 
+import weakref
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import SpinBox
-from napari.layers import Image, Labels, Layer
+from magicgui.widgets import LineEdit, SpinBox
+from napari.layers import Image, Labels, Layer, Shapes
 
 from ..measure.scores import TRUTH_KINDS
 from .fields import Automatic, Choice, LayerChoice, Several
 from .form import Form, Section
 from .layers.axes import Axes, readings
-from .layers.outputs import role_of
-from .layers.snapshot import full_resolution, is_rgb, visible_window
+from .layers.calibration import calibration_of, describe_pixel_size, full_resolution, is_rgb, state_pixel_size
+from .layers.snapshot import visible_window
+from .layers.tags import role_of
 from .running.request import Request
 
 _HELP = {
@@ -22,10 +24,11 @@ _HELP = {
     "after": "The later image of the same place, registered to the earlier one.",
     "seeds": "Optional strokes: one colour for each kind of region, background included.",
     "truth": "Optional reference mask to score against.",
-    "mask": "Optional: segment only where this layer is not 0.",
+    "mask": "Optional: segment only inside these shapes, this segmentation's foreground, or where this layer is not 0.",
     "prior": "Optional grey picture of the shape to start from: bright where the object usually is.",
     "class_prior": "Optional atlas with one probability map for each class, stacked on its first axis.",
 }
+_CALIBRATING = ("scale", "units", "affine")
 
 
 class InputFields:
@@ -35,6 +38,10 @@ class InputFields:
         self._form, self._viewer, self._stack = form, viewer, stack
         self._layer_shape: object = None
         self.images = [form.main_section.add(self._layer_choice(name, optional=False)) for name in images]
+        self._image: Layer | None = None
+        self._used_mask: Layer | None = None
+        self._companions: weakref.WeakKeyDictionary[Layer, dict[str, weakref.ref[Layer]]] = weakref.WeakKeyDictionary()
+        self._size_error: ValueError | None = None
         self.others: dict[str, LayerChoice] = {}
         self.axes = form.main_section.add(
             Choice(name="axes", label="Read as", tooltip="t counts separate images, z slices of a volume, c channels.")
@@ -54,11 +61,18 @@ class InputFields:
             label="Ignore",
             tooltip="A value of the truth that marks unscored pixels.",
         )
-        for field in (self.channels, self.more_channels):
-            form.folded_section.add(field)
+        tooltip = "From the layer or its file. Type another, such as 0.5 um or 2 x 0.5 x 0.5 um."
+        self.pixel_size = LineEdit(name="pixel_size", label="Pixel size", tooltip=tooltip)
+        self.pixel_size.native.setPlaceholderText("not known; type one, such as 0.5 um")
+        form.main_section.add(self.channels)
+        form.main_section.add(self.pixel_size)
+        form.folded_section.add(self.more_channels)
+        self._choose_first_images()
         self.images[0].changed.connect(self.refresh)
         self.axes.changed.connect(self._offer_channels)
-        self._choose_first_images()
+        self.axes.changed.connect(self._show_pixel_size)
+        self.pixel_size.changed.connect(self._take_pixel_size)
+        self.pixel_size.native.editingFinished.connect(self._show_pixel_size)
 
     def add_layer(self, section: Section, name: str, *beside: Any) -> None:
         self.others[name] = section.add(self._layer_choice(name, optional=True), *beside)
@@ -68,7 +82,7 @@ class InputFields:
 
     @property
     def fields(self) -> list[Any]:
-        settings = self.axes, self.channels, self.more_channels, self.truth_is, self.ignore
+        settings = self.axes, self.channels, self.pixel_size, self.more_channels, self.truth_is, self.ignore
         return [*self.images, *self.others.values(), *settings]
 
     @property
@@ -76,23 +90,30 @@ class InputFields:
         chosen = [field.value for field in (*self.images, *self.others.values())]
         return [layer for layer in (*chosen, *self.more_channels.value) if layer is not None]
 
+    @property
+    def chosen_channels(self) -> tuple[int, ...] | None:
+        """None for all."""
+        return None if len(self.channels.value) == len(self.channels.choices) else tuple(sorted(self.channels.value))
+
     def source(self) -> tuple[Layer, Axes]:
         """The layer that outputs sit on, and how its axes are read."""
         if any(field.value is None for field in self.images):
             raise ValueError("There is no image. Open one, or try File > Open Sample > Evidence.")
         self.refresh()
         layer = self.images[0].value
-        if self.axes.value is None:
+        if (axes := self._reading()) is None:
             raise ValueError(f"'{layer.name}' is a single image. Open several with File > Open Files as Stack.")
-        return layer, Axes(self.axes.value, tuple(full_resolution(layer).shape))
+        return layer, axes
 
     def request(self, options: dict[str, Any]) -> Request:
         source, axes = self.source()
-        channels = tuple(sorted(self.channels.value))
+        if self._size_error:
+            raise self._size_error
+        self._used_mask = self.others["mask"].value
         request = Request.of(
             *(field.value for field in self.images),
             axes=axes.letters,
-            channels=None if len(channels) == len(self.channels.choices) else channels,
+            channels=self.chosen_channels,
             more_channels=[layer for layer in self._viewer.layers if layer in self.more_channels.value],
             **{name: field.value for name, field in self.others.items()},
         )
@@ -107,8 +128,54 @@ class InputFields:
             field.refresh()
         if was_empty and len(self.images) > 1:
             self._choose_first_images()
+        self._follow_image()
         self._offer_axes()
         self._offer_more_channels()
+        if not self.pixel_size.native.hasFocus():
+            self._show_pixel_size()
+
+    def _follow_image(self) -> None:
+        """Strokes, and a mask that has been used, belong to their image. They leave with it and come back with it."""
+        before, image = self._image, self.images[0].value
+        if image is before or "mask" not in self.others:
+            return
+        self._image, self._size_error = image, None
+        if before is not None:
+            names = ["seeds"] + ["mask"] * (self.others["mask"].value is self._used_mask)
+            self._companions[before] = {
+                name: weakref.ref(layer) for name in names if (layer := self.others[name].value)
+            }
+            for name in names:
+                self.others[name].value = None
+            for event in _CALIBRATING:
+                before.events[event].disconnect(self._show_pixel_size)
+        if image is not None:
+            for name, layer in self._companions.get(image, {}).items():
+                if layer() in self.others[name].choices and self.others[name].value is None:
+                    self.others[name].value = layer()
+            for event in _CALIBRATING:
+                image.events[event].connect(self._show_pixel_size)
+        self._used_mask = None
+
+    def _show_pixel_size(self) -> None:
+        if not self._size_error:
+            layer, axes = self.images[0].value, self._reading()
+            with self.pixel_size.changed.blocked():
+                self.pixel_size.value = describe_pixel_size(layer, axes) if axes else ""
+
+    def _take_pixel_size(self) -> None:
+        """Half-typed text is an error only if the user runs with it."""
+        self._size_error = None
+        if axes := self._reading():
+            try:
+                state_pixel_size(self.images[0].value, axes, self.pixel_size.value)
+            except ValueError as error:
+                self._size_error = error
+
+    def _reading(self) -> Axes | None:
+        layer, letters = self.images[0].value, self.axes.value
+        shape = tuple(full_resolution(layer).shape) if layer else ()
+        return Axes(letters, shape) if letters and len(letters) == len(shape) else None
 
     def _layer_choice(self, name: str, *, optional: bool) -> LayerChoice:
         label = name.replace("_", " ").capitalize()
@@ -117,7 +184,7 @@ class InputFields:
 
     def _candidates(self, name: str) -> list[Layer]:
         """Mask files mostly open as Image layers, so only seeds must be Labels. Maps made here are not offered."""
-        kinds = {"image": Image, "seeds": Labels}.get(name, Image | Labels)
+        kinds = {"image": Image, "seeds": Labels, "mask": Image | Labels | Shapes}.get(name, Image | Labels)
         return [
             layer
             for layer in self._viewer.layers
@@ -134,7 +201,7 @@ class InputFields:
     def _offer_axes(self) -> None:
         """The user's reading stays until another layer is chosen, or the layer changes shape."""
         layer = self.images[0].value
-        described = layer and (tuple(full_resolution(layer).shape), is_rgb(layer), layer.axis_labels)
+        described = layer and (tuple(full_resolution(layer).shape), is_rgb(layer), calibration_of(layer).letters)
         if (id(layer), described) != self._layer_shape:
             self._layer_shape = id(layer), described
             options = readings(*described, stack=self._stack) if described else []
@@ -146,11 +213,13 @@ class InputFields:
         count = full_resolution(layer).shape[letters.index("c")] if "c" in letters and layer else 0
         colour = count and is_rgb(layer) and np.dtype(layer.dtype) == np.uint8
         names = ["red", "green", "blue", "alpha"][:count] if colour else [f"channel {index}" for index in range(count)]
+        given = calibration_of(layer).channel_names if count and not colour else ()
+        names = [name or usual for name, usual in zip(given, names, strict=True)] if len(given) == count else names
         self.channels.offer(
             [(name, index) for index, name in enumerate(names)],
-            [index for index, name in enumerate(names) if name != "alpha"],
+            [index for index, name in enumerate(names) if not (colour and name == "alpha")],
         )
-        self._form.folded_section.show_row(self.channels, count > 1)
+        self._form.main_section.show_row(self.channels, count > 1)
 
     def _offer_more_channels(self) -> None:
         source = self.images[0].value

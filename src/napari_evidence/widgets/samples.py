@@ -53,6 +53,12 @@ def change_pair() -> list[LayerData]:
     ]
 
 
+def textures() -> list[LayerData]:
+    """Two materials of one brightness and contrast, which only their texture tells apart."""
+    image, truth = simulation.textures()
+    return [_truth(truth), _image(image, "textures")]
+
+
 def micrograph() -> list[LayerData]:
     """Colonic glands, stained brown for FHL2 and blue with haematoxylin."""
     return [_image(data.immunohistochemistry(), "stained tissue")]

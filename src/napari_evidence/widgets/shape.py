@@ -16,9 +16,9 @@ from .running.segmenting import Outcome
 
 
 class ShapeModelEM(MethodWidget):
-    method = shape_em
+    method = staticmethod(shape_em)
     stack = True
-    knobs = ("prior",)
+    knobs = ("prior", "class_names")
 
     def add_controls(self) -> None:
         super().add_controls()

@@ -6,7 +6,7 @@ from qtpy.QtCore import QTimer
 
 from .fields import text
 from .form import Section
-from .running.messages import Progress
+from .messages import Progress
 
 _EXPECTED = (ValueError, TypeError, OSError, MemoryError)
 """Errors that come with a message for the user. Any other is a fault of ours, and keeps its traceback."""

@@ -70,10 +70,11 @@ class Axes:
         return f"{', '.join(parts)} ({self.letters})"
 
 
-def readings(shape: tuple[int, ...], rgb: bool, names: Sequence[str], *, stack: bool = False) -> list[Axes]:
+def readings(shape: tuple[int, ...], rgb: bool, known: str | None, *, stack: bool = False) -> list[Axes]:
     """The ways to read a layer's axes, the likeliest first. With `stack`, only those that have separate images."""
     endings = ["yxc"] if rgb else ["yx", "yxc"]
-    candidates = [_from_names(names, rgb), _from_shape(shape, rgb)] + [
+    known = known if known and (known.endswith("c") or not rgb) else ""
+    candidates = [known, known.replace("z", "t") * stack, _from_shape(shape, rgb)] + [
         "".join(leading) + ending
         for ending in endings
         if len(shape) >= len(ending)
@@ -89,9 +90,10 @@ def readings(shape: tuple[int, ...], rgb: bool, names: Sequence[str], *, stack: 
     ]
 
 
-def _from_names(names: Sequence[str], rgb: bool) -> str:
-    """Too short, and so passed over, unless every axis has a telling name."""
-    return "".join(_NAMED.get(name.lower(), "") for name in names) + "c" * rgb
+def named_axes(names: Sequence[str], rgb: bool) -> str | None:
+    """The letters for a layer's axis labels, if every one is telling."""
+    letters = "".join(_NAMED.get(name.lower(), "") for name in names)
+    return letters + "c" * rgb if len(letters) == len(names) else None
 
 
 def _from_shape(shape: tuple[int, ...], rgb: bool) -> str:

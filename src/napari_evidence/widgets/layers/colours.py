@@ -9,6 +9,7 @@ from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 
 Colours = dict[int, Any]
 
+CLEAR = (0.0, 0.0, 0.0, 0.0)
 _PERIOD = 49
 _YELLOW = (1.0, 0.85, 0.1, 1.0)
 """For class 1. napari's dark brown is lost on most images."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from .axes import Axes
 from .snapshot import Snapshot
+from .units import conversion
 
 
 def overlay(
@@ -32,7 +33,7 @@ def overlay(
         values = values.max(axis=next(own for own in range(values.ndim) if own not in kept))
     shared = [spanned[own] for own in kept]
     shape = tuple(axes.shape[axis] for axis in shared)
-    own_to_world = _part(layer.to_world, kept)
+    own_to_world = _in_units_of(image, shared, layer, kept)
     to_layer = np.linalg.solve(own_to_world, _part(image.to_world, shared))
 
     if values.shape != shape or not _is_identity(to_layer):
@@ -55,7 +56,7 @@ def check_registered(first: Snapshot, second: Snapshot) -> None:
             "Register the two and crop them to one size first."
         )
     shared = list(range(min(len(first.to_world), len(second.to_world)) - 1))
-    own, wanted = _part(second.to_world, shared), _part(first.to_world, shared)
+    own, wanted = _in_units_of(first, shared, second, shared), _part(first.to_world, shared)
     if not _is_identity(own) and not _is_identity(np.linalg.solve(own, wanted)):
         raise ValueError(
             f"'{second.name}' has another scale or position than '{first.name}', but the two are compared pixel for "
@@ -73,6 +74,12 @@ def _without_colour(layer: Snapshot, values: Any, pixels: Axes) -> Any:
 
 def _part(matrix: np.ndarray, axes: list[int]) -> np.ndarray:
     return matrix[np.ix_([*axes, -1], [*axes, -1])]
+
+
+def _in_units_of(image: Snapshot, image_axes: list[int], layer: Snapshot, axes: list[int]) -> np.ndarray:
+    """The layer's matrix along these axes."""
+    factors = conversion([layer.units[axis] for axis in axes], [image.units[axis] for axis in image_axes])
+    return np.diag([*factors, 1]) @ _part(layer.to_world, axes)
 
 
 def _is_identity(matrix: np.ndarray) -> bool:

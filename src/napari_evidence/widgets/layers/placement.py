@@ -7,7 +7,8 @@ from napari.layers import Layer
 from napari.utils.transforms import Affine
 
 from .axes import Axes
-from .snapshot import is_rgb
+from .calibration import is_rgb
+from .units import data_position, to_viewer
 
 
 def spanned_channel_axis(source: Layer, axes: Axes) -> int | None:
@@ -35,6 +36,10 @@ def spatial_placement(source: Layer, axes: Axes) -> dict[str, Any]:
     return _from_axis(first, source, scale=source.scale, translate=source.translate)
 
 
+def transform_of(layer: Layer) -> dict[str, Any]:
+    return _from_axis(0, layer, scale=layer.scale, translate=layer.translate)
+
+
 def _from_axis(first: int, source: Layer, *, scale: np.ndarray, translate: np.ndarray) -> dict[str, Any]:
     shear = np.asarray(source.shear)  # A triangular matrix, or its upper part row by row.
     return {
@@ -55,15 +60,15 @@ def as_layer_data(array: np.ndarray, source: Layer, axes: Axes) -> np.ndarray:
 
 def go_to(viewer: Any, source: Layer, axes: Axes, pixel: Any, *, centre: bool = False) -> None:
     """Show the slice that holds a pixel, on the same channel as now, and move the camera to it if `centre`."""
-    index = np.array(source.world_to_data(viewer.dims.point))
+    index = data_position(viewer, source, viewer.dims.point)
     index[axes.positions("tzyx")] = pixel
     point = np.array(viewer.dims.point)
-    point[-source.ndim :] = source.data_to_world(index)
+    point[-source.ndim :] = source.data_to_world(index) * to_viewer(viewer, source)
     viewer.dims.point = tuple(point)
     if centre:
         viewer.scene.camera.center = tuple(point[list(viewer.dims.displayed)])
 
 
-def pixel_at(position: Any, source: Layer, axes: Axes) -> np.ndarray:
+def pixel_at(viewer: Any, position: Any, source: Layer, axes: Axes) -> np.ndarray:
     """The source's pixel at a position in the viewer, which may lie outside it."""
-    return np.round(source.world_to_data(position)).astype(int)[axes.positions("tzyx")]
+    return np.round(data_position(viewer, source, position)).astype(int)[axes.positions("tzyx")]

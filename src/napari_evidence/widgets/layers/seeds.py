@@ -8,8 +8,8 @@ from napari.layers import Labels, Layer
 
 from .axes import Axes
 from .colours import colormap_with
-from .outputs import TAG
 from .placement import as_layer_data, placement
+from .tags import TAG
 
 _MOST_PIXELS = 2**26
 """Over larger images the seeds have larger pixels, which strokes can afford."""

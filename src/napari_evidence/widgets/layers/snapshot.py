@@ -7,6 +7,9 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from .axes import Axes
+from .calibration import calibration_of, full_resolution, is_rgb
+from .tags import tag_of
+from .units import data_position
 
 Window = tuple[slice, ...]
 """A box of pixels: one slice, with start and stop, for each axis but the channels."""
@@ -21,22 +24,24 @@ class Snapshot:
     rgb: bool
     multiscale: bool
     to_world: np.ndarray
-    """The homogeneous matrix from the layer's axes, less RGB, to the viewer's."""
+    """The homogeneous matrix from the layer's axes, less RGB, to the viewer's, in `units`."""
+    units: tuple[Any, ...]
+    background: int | None = None
+    """Set for a segmentation."""
 
     @classmethod
     def of(cls, layer: Layer) -> "Snapshot":
         data = full_resolution(layer)
         if isinstance(layer, Labels) and isinstance(data, np.ndarray):
             data = data.copy()  # The user may go on painting.
-        return cls(layer.name, data, is_rgb(layer), layer.multiscale, to_world(layer))
+        return cls(
+            layer.name, data, is_rgb(layer), layer.multiscale, to_world(layer), layer.units, background_of(layer)
+        )
 
 
-def full_resolution(layer: Layer) -> Any:
-    return layer.data[0] if layer.multiscale else layer.data
-
-
-def is_rgb(layer: Layer) -> bool:
-    return bool(getattr(layer, "rgb", False))
+def background_of(layer: Layer) -> int | None:
+    """The class that is no object, if the layer is a segmentation by this plugin or a file of one."""
+    return tag_of(layer).get("background") or calibration_of(layer).background
 
 
 def same_pixels(first: Any, second: Any) -> bool:
@@ -55,13 +60,6 @@ def to_world(layer: Layer) -> np.ndarray:
     return matrix
 
 
-def spacing_of(layer: Layer, axes: Axes) -> tuple[float, ...] | None:
-    """The pixel size along each spatial axis, or None for a layer that states none."""
-    stretch = np.linalg.norm(layer.affine.linear_matrix, axis=0).round(12)
-    spacing = tuple(float(abs(layer.scale[axis]) * stretch[axis]) for axis in axes.positions("zyx"))
-    return None if set(spacing) == {1.0} else spacing
-
-
 def corner_of(window: Window | None) -> Any:
     return 0 if window is None else [part.start for part in window]
 
@@ -74,12 +72,12 @@ def visible_window(viewer: Any, layer: Layer, axes: Axes) -> Window:
     """The part of the layer that is on screen."""
     displayed, camera = list(viewer.dims.displayed), viewer.scene.camera
     shown = [axis - viewer.dims.ndim + layer.ndim for axis in displayed if axis >= viewer.dims.ndim - layer.ndim]
-    point = np.round(layer.world_to_data(viewer.dims.point))
+    point = np.round(data_position(viewer, layer, viewer.dims.point))
     corners = np.array([np.zeros(layer.ndim), axes.shape[: layer.ndim]])
     if len(displayed) == 2:  # Not `layer.corner_pixels`, which lags and does not shrink on zooming in.
         screen = np.tile(np.asarray(viewer.dims.point, float), (4, 1))
         screen[:, displayed] = camera.center[1:] + _CORNERS * viewer.canvas.size / camera.zoom
-        seen = np.array([layer.world_to_data(corner) for corner in screen])
+        seen = np.array([data_position(viewer, layer, corner) for corner in screen])
         corners = np.array([np.floor(seen.min(axis=0)), np.ceil(seen.max(axis=0)) + 1]).clip(*corners)
     window = []
     for axis in axes.positions("tzyx"):

@@ -1,39 +1,54 @@
 """The Check tab: scores, the evidence under the mouse, and where to paint next."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from magicgui.widgets import CheckBox
 
-from ...measure.scores import Score
 from ..fields import button, text
 from ..layers.placement import go_to, pixel_at
 from ..running.doubt import doubtful_regions
+from ..running.scoring import Assessment
 from ..running.segmenting import Outcome
-
-if TYPE_CHECKING:
-    from ..method import MethodWidget
+from ..segmenter import Segmenter
 
 KEY = "U"
 _HOVER_HINT = "Hover over the image to read the evidence at a pixel."
+_MAPS = {
+    "uncertainty": "Show where the label is most likely wrong.",
+    "ignorance": "Show what looks like no class, or like nothing that is painted.",
+    "conflict": "Show where the sources of evidence disagree.",
+    "shading": "Show the uneven lighting.",
+    "direction": "Show whether a change is to brighter or to darker.",
+}
 
 
 class CheckPanel:
-    def __init__(self, host: "MethodWidget") -> None:
+    def __init__(self, host: Segmenter) -> None:
         self._host = host
         self._places: list[np.ndarray] | None = None
         self._visited = 0
         section = host.add_tab("Check")
         self._scores = section.add(text("scores"), labelled=False)
-        self._overlay = CheckBox(name="show_uncertainty", text="Show uncertainty")
-        self._overlay.tooltip = "Light up the pixels whose label is most likely wrong."
+        self._maps = {
+            name: CheckBox(name=f"show_{name}", text=name.capitalize(), tooltip=tooltip)
+            for name, tooltip in _MAPS.items()
+        }
+        boxes = list(self._maps.values())
+        section.add(*boxes[:3])
+        section.add(*boxes[3:])
+        for box in boxes:
+            box.changed.connect(self._show_maps)
         tooltip = "Go to the next doubtful region, largest first. A stroke there helps most."
-        section.add(self._overlay, button("next_doubt", f"Next doubt ({KEY})", tooltip, self.next_doubt))
+        section.add(button("next_doubt", f"Go to the next doubt ({KEY})", tooltip, self.next_doubt))
         self._hover = section.add(text("evidence", _HOVER_HINT), labelled=False)
-        self._overlay.changed.connect(self._show_overlay)
+        self._section = section
         host.finished.connect(self._on_finished)
+        host.assessed.connect(self._on_assessed)
         host.viewer.cursor.events.position.connect(self._on_hover)
         self._on_finished(None)
+        self._on_assessed(Assessment())
 
     def next_doubt(self, *_: Any) -> None:
         if not (outcome := self._host.finished_outcome()):
@@ -52,7 +67,7 @@ class CheckPanel:
             return host.say("No region is in doubt.")
         position = self._visited % len(places)
         self._visited += 1
-        self._overlay.value = True
+        self._maps["uncertainty"].value = True
         go_to(
             host.viewer, host.last_run.source, host.last_run.axes, places[position] + host.outcome.corner, centre=True
         )
@@ -60,7 +75,6 @@ class CheckPanel:
 
     def _on_finished(self, outcome: Outcome | None) -> None:
         self._places, self._visited = None, 0
-        self._scores.value = _describe_score(outcome.score if outcome else None)
         self._hover.value = _HOVER_HINT
         viewer = self._host.viewer
         if outcome:  # The key belongs to the widget that ran last.
@@ -68,50 +82,46 @@ class CheckPanel:
         else:
             for key in [key for key, action in viewer.keymap.items() if action == self.next_doubt]:
                 del viewer.keymap[key]
-        if self._overlay.value:
-            self._show_overlay()
+        for name, box in self._maps.items():
+            box.enabled = outcome is None or name in outcome.maps
+        self._section.show_row(self._maps["shading"], bool(outcome and {"shading", "direction"} & set(outcome.maps)))
 
-    def _show_overlay(self) -> None:
-        run = self._host.last_run
-        if (
-            run
-            and (layer := self._host.outputs.layer(run.source, "uncertainty"))
-            and layer.visible != self._overlay.value
-        ):
-            layer.visible = self._overlay.value
+    def _on_assessed(self, assessment: Assessment) -> None:
+        self._scores.value = _describe_score(assessment)
+
+    def _show_maps(self) -> None:
+        self._host.show_maps({name for name, box in self._maps.items() if box.value})
 
     def _on_hover(self, event: Any) -> None:
         outcome, run = self._host.outcome, self._host.last_run
         if not (outcome and run) or self._host.segmenting or len(event.value) < run.source.ndim:
             return
-        pixel = pixel_at(event.value, run.source, run.axes) - outcome.corner
+        pixel = pixel_at(self._host.viewer, event.value, run.source, run.axes) - outcome.corner
         inside = (pixel >= 0).all() and (pixel < outcome.maps["labels"].shape).all()
-        self._hover.value = _describe_pixel(outcome, tuple(pixel)) if inside else _HOVER_HINT
+        self._hover.value = _describe_pixel(outcome, tuple(pixel), self._host.name_of) if inside else _HOVER_HINT
 
 
-def _describe_score(score: Score | str | None) -> str:
-    if score is None:
-        return "Choose a truth layer to see scores."
+def _describe_score(assessment: Assessment) -> str:
+    if (score := assessment.score) is None:
+        return "For scores, choose a Truth under More options."
     if isinstance(score, str):
         return f"No scores. {score}"
     dice = ", ".join(f"{value:.3f} (class {class_id})" for class_id, value in score.dice.items())
     left_out = f" {score.left_out} pixels left out." if score.left_out else ""
-    return (
-        f"Accuracy {score.accuracy:.2%}, kappa {score.kappa:.3f}\nDice {dice}\nTruth read as {score.reading}.{left_out}"
-    )
+    corrected = ", with your corrections" * bool(assessment.corrected)
+    overall = f"Accuracy {score.accuracy:.2%}, kappa {score.kappa:.3f}{corrected}"
+    return f"{overall}\nDice {dice}\nTruth read as {score.reading}.{left_out}"
 
 
-def _describe_pixel(outcome: Outcome, pixel: tuple[int, ...]) -> str:
+def _describe_pixel(outcome: Outcome, pixel: tuple[int, ...], name_of: Callable[[int], str]) -> str:
     maps = outcome.maps
     if not maps["labels"][pixel]:
         return "This pixel was left out."
     values = ", ".join(
         f"{name} {maps[name][pixel]:.2f}" for name in ("uncertainty", "ignorance", "conflict") if name in maps
     )
-    lines = [f"Class {maps['labels'][pixel]} here", values.capitalize()]
+    lines = [f"Here: {name_of(maps['labels'][pixel])}, with {values}"]
     for class_id, masses in zip(outcome.result.class_ids, maps.get("mass", ()), strict=False):
         mass = masses[pixel]
-        lines.append(
-            f"Class {class_id}: mass and belief {mass:.2f}, plausibility {mass + maps['ignorance'][pixel]:.2f}"
-        )
+        lines.append(f"{name_of(class_id)}: belief {mass:.2f}, plausibility {mass + maps['ignorance'][pixel]:.2f}")
     return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Asking for a file."""
 
+import re
 from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QWidget
@@ -10,9 +11,22 @@ def ask_where_to_save(parent: QWidget, suggestion: str, kinds: str) -> Path | No
     dialog = QFileDialog(parent, "Save as", suggestion, kinds)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(Path(suggestion).suffix)
+
+    def follow(kind: str) -> None:
+        suffix = re.findall(r"\*(\.[\w.]+)", kind)[0]
+        dialog.setDefaultSuffix(suffix)
+        for name in dialog.selectedFiles():
+            dialog.selectFile(Path(name).name.split(".")[0] + suffix)
+
+    dialog.filterSelected.connect(follow)
     chosen = dialog.selectedFiles() if dialog.exec() else []
     dialog.deleteLater()
     return Path(chosen[0]) if chosen else None
+
+
+def ask_for_folder(parent: QWidget, title: str, start: Path) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, str(start))
+    return Path(name) if name else None
 
 
 def ask_what_to_open(parent: QWidget, kinds: str) -> Path | None:

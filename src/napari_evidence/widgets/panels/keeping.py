@@ -1,35 +1,82 @@
-"""The Keep tab: saved models, the Python call, and the whole segmentation on disk."""
+"""The Keep tab: the work in progress, the labels on disk, saved models, and the Python call."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from qtpy.QtWidgets import QApplication
 
 from ..fields import button
+from ..running import saving
+from ..running.folders import position_warning
+from ..running.runner import Switch
 from ..scripting import python_call
+from ..segmenter import Segmenter
+from ..work.archive import ENDING, read_work
+from ..work.resuming import restore
+from ..work.saving import gather, save_work
 from .dialogs import ask_what_to_open, ask_where_to_save
 
-if TYPE_CHECKING:
-    from ..method import MethodWidget
-
+_WORK = f"Saved work (*{ENDING})"
 _MODELS = "Models (*.npz)"
+_LABELS = "TIFF (*.tif *.tiff);;OME-Zarr (*.zarr)"
 
 
 class KeepPanel:
-    def __init__(self, host: "MethodWidget") -> None:
+    def __init__(self, host: Segmenter) -> None:
         self._host = host
         section = host.add_tab("Keep")
+        tooltip = "Keep strokes, corrections, options and model, to go on another day."
+        section.add(
+            button("save_work_as", "Save the work...", tooltip, self._save_work),
+            button("open_work", "Resume work...", "Go on with saved work. File > Open does the same.", self._resume),
+        )
+        section.add(
+            button(
+                "write_labels_as", "Write the labels...", "With your corrections, as TIFF or OME-Zarr.", self._write
+            ),
+            button("copy_call", "Copy as Python", "Copy the call that repeats this result.", self._copy),
+        )
         section.add(
             button("save_model_as", "Save the model...", "Keep this fit, for other images or a folder.", self._save),
             button("open_model", "Apply a model...", "Segment the chosen image with a saved fit.", self._apply),
         )
-        section.add(
-            button("copy_call", "Copy as Python", "Copy the call that repeats this result.", self._copy),
-            button("write_labels_as", "Write the labels...", "The whole segmentation, as OME-Zarr.", self._write),
-        )
+
+    def save_work(self, path: Path) -> None:
+        try:
+            work, model = gather(self._host)
+        except ValueError as error:
+            return self._host.report(error)
+        self._host.run_task(save_work(work, model, path), self._host.say)
+
+    def resume_work(self, path: Path) -> None:
+        try:
+            restore(self._host, read_work(path), path)
+        except (ValueError, OSError) as error:
+            self._host.report(error)
+
+    def save_model(self, path: Path) -> None:
+        host = self._host
+        if outcome := host.finished_outcome():
+            model = host.portable_model(outcome)
+            host.run_task(saving.save_model(model, path), lambda saved: host.say(saved + position_warning(model)))
+
+    def write_labels(self, path: Path) -> None:
+        host, switch = self._host, Switch()
+        if outcome := host.finished_outcome():
+            shown = host.corrected_labels(outcome)
+            host.run_task(saving.write_labels(outcome, shown, host.corrections(), path, switch), host.say, switch)
+
+    def _save_work(self) -> None:
+        if path := ask_where_to_save(self._host.native, self._host.suggest(f"work{ENDING}"), _WORK):
+            self.save_work(path)
+
+    def _resume(self) -> None:
+        if path := ask_what_to_open(self._host.native, _WORK):
+            self.resume_work(path)
 
     def _save(self) -> None:
-        if self._host.finished_outcome() and (path := ask_where_to_save(self._host.native, "model.npz", _MODELS)):
-            self._host.save_model(path)
+        host = self._host
+        if host.finished_outcome() and (path := ask_where_to_save(host.native, host.suggest("model.npz"), _MODELS)):
+            self.save_model(path)
 
     def _apply(self) -> None:
         if path := ask_what_to_open(self._host.native, _MODELS):
@@ -37,8 +84,8 @@ class KeepPanel:
 
     def _write(self) -> None:
         host = self._host
-        if host.finished_outcome() and (path := ask_where_to_save(host.native, "labels.zarr", "OME-Zarr (*.zarr)")):
-            host.write_labels(path)
+        if host.finished_outcome() and (path := ask_where_to_save(host.native, host.suggest("labels.tif"), _LABELS)):
+            self.write_labels(path)
 
     def _copy(self) -> None:
         if outcome := self._host.finished_outcome():

@@ -1,6 +1,6 @@
-"""The Classes and Objects tabs: the class summary, and numbered objects with their table."""
+"""The Objects tab: numbered objects with their table."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from magicgui.widgets import CheckBox, FloatSpinBox
@@ -8,13 +8,11 @@ from magicgui.widgets import CheckBox, FloatSpinBox
 from ..fields import Automatic, Choice, button
 from ..layers.outputs import Outputs
 from ..layers.placement import go_to
+from ..messages import Picture
 from ..running.counting import count_objects
-from ..running.messages import Picture
 from ..running.segmenting import Outcome
+from ..segmenter import Segmenter
 from .table import Table
-
-if TYPE_CHECKING:
-    from ..method import MethodWidget
 
 _SWITCHES = {
     "split": ("Split touching", True, "Separate objects that touch, at a size taken from the data."),
@@ -24,11 +22,9 @@ _SWITCHES = {
 
 
 class MeasurePanel:
-    def __init__(self, host: "MethodWidget") -> None:
+    def __init__(self, host: Segmenter) -> None:
         self._host = host
         self._outputs = Outputs(host.viewer)
-        tooltip = "Size and intensity of each class. Lower and upper leave out and take in the doubtful pixels."
-        self.summary = Table(host, host.add_tab("Classes"), "summary", tooltip)
         section = host.add_tab("Objects")
         self._class = section.add(Choice(name="objects_of", label="Objects of", tooltip="What to number and measure."))
         tooltip = "Leave out objects with a smaller area or volume than this, in the units of the layer's scale."
@@ -48,9 +44,7 @@ class MeasurePanel:
         outcome, run = host.finished_outcome(), host.last_run
         if not (outcome and run):
             return
-        labels = outcome.maps["labels"]
-        if layer := host.outputs.layer(run.source, "segmentation"):
-            labels = np.array(layer.data).reshape(labels.shape)
+        labels = host.corrected_labels(outcome)
         options = {name: host[name].value for name in (*_SWITCHES, "min_size")}
 
         def show(found: tuple[Picture, list[dict[str, Any]]]) -> None:
@@ -63,7 +57,6 @@ class MeasurePanel:
         host.run_task(count_objects(outcome, labels, self._class.value or None, options), show)
 
     def _on_finished(self, outcome: Outcome | None) -> None:
-        self.summary.set_rows(outcome.summary if outcome else [])
         self.objects.set_rows([])
         class_ids = outcome.result.class_ids if outcome else ()
         choices = [("the foreground", 0), *((f"class {class_id}", class_id) for class_id in class_ids)]

@@ -1,7 +1,7 @@
 """A picture of a chart, in napari's theme, that is redrawn only while it can be seen."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from napari.utils.theme import get_theme
 from qtpy.QtGui import QImage, QPixmap
@@ -9,17 +9,15 @@ from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from ..fields import button
 from ..form import Section
+from ..messages import Failure, Message, Value
 from ..running.charts import Chart, Look, render
-from ..running.messages import Failure, Message, Value
 from ..running.runner import Runner
+from ..tasks import TaskForm
 from .dialogs import ask_where_to_save
-
-if TYPE_CHECKING:
-    from ..base import Workbench
 
 
 class Plot(QLabel):
-    def __init__(self, host: "Workbench", section: Section, height: int) -> None:
+    def __init__(self, host: TaskForm, section: Section, height: int) -> None:
         super().__init__()
         self._host = host
         self._chart: Chart | None = None

@@ -1,20 +1,17 @@
 """The Plots tab: the histogram with the class curves, and convergence."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ..layers.colours import class_colours
 from ..running.charts import draw_fit
 from ..running.previews import Fitted
 from ..running.segmenting import Outcome
+from ..segmenter import Segmenter
 from .plot import Plot
-
-if TYPE_CHECKING:
-    from ..method import MethodWidget
 
 
 class PlotPanel:
-    def __init__(self, host: "MethodWidget") -> None:
+    def __init__(self, host: Segmenter) -> None:
         self._host = host
         self.plot = Plot(host, host.add_tab("Plots"), 280)
         host.iterated.connect(self._show)
@@ -30,4 +27,9 @@ class PlotPanel:
     def _show(self, fitted: Fitted) -> None:
         run = self._host.last_run
         colours = class_colours(fitted.result.class_ids, run.seeds if run else None) if fitted.result else {}
-        self.plot.set_chart(partial(draw_fit, fitted=fitted, colours=colours))
+        names = {
+            class_id: self._host.class_names.name_of(class_id, fitted.result.background)
+            for class_id in colours
+            if fitted.result
+        }
+        self.plot.set_chart(partial(draw_fit, fitted=fitted, colours=colours, names=names))

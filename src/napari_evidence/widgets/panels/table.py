@@ -2,7 +2,7 @@
 
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from psygnal import Signal
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
@@ -11,10 +11,8 @@ from qtpy.QtWidgets import QAbstractItemView, QTableView
 from ..fields import button
 from ..form import Section
 from ..running.saving import save_rows
+from ..tasks import TaskForm
 from .dialogs import ask_where_to_save
-
-if TYPE_CHECKING:
-    from ..base import Workbench
 
 Row = dict[str, Any]
 
@@ -66,7 +64,7 @@ class _Rows(QAbstractTableModel):
 class Table:
     row_clicked = Signal(dict)
 
-    def __init__(self, host: "Workbench", section: Section, name: str, tooltip: str) -> None:
+    def __init__(self, host: TaskForm, section: Section, name: str, tooltip: str) -> None:
         self._host, self._name = host, name
         self.view = QTableView()
         self._model = _Rows(self.view)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.model.steps import Iteration
-from .messages import Value
+from ..messages import Value
 from .previews import Fitted
 from .runner import Job
 
@@ -45,6 +45,7 @@ def render(chart: Chart, look: Look, path: Path | None = None) -> Job:
         ("figure.facecolor", "axes.facecolor"), look.background
     )
     style |= {"font.size": 7.5, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
+    style["text.parse_math"] = False  # Names are the user's text.
     with _DRAWING, rc_context(style):
         figure = Figure((look.width / 100, look.height / 100), 100 * look.pixel_ratio, layout="constrained")
         canvas = FigureCanvasAgg(figure)
@@ -56,15 +57,17 @@ def render(chart: Chart, look: Look, path: Path | None = None) -> Job:
     yield Value(f"Saved the plot as {path.name}." if path else np.array(canvas.buffer_rgba()))
 
 
-def draw_fit(figure: "Figure", fitted: Fitted, colours: dict[int, Any]) -> None:
+def draw_fit(figure: "Figure", fitted: Fitted, colours: dict[int, Any], names: dict[int, str]) -> None:
     """The histogram with each class's curve, above the course of the fit."""
     histogram, convergence = figure.subplots(2, 1, height_ratios=(3, 2))
     if fitted.result is not None and fitted.labels.any():
-        _draw_histogram(histogram, fitted, fitted.result, colours)
+        _draw_histogram(histogram, fitted, fitted.result, colours, names)
     _draw_convergence(convergence, fitted.records)
 
 
-def _draw_histogram(plot: Any, fitted: Fitted, result: "Result", colours: dict[int, Any]) -> None:
+def _draw_histogram(
+    plot: Any, fitted: Fitted, result: "Result", colours: dict[int, Any], names: dict[int, str]
+) -> None:
     """Of the first channel and, for a pair of dates, the later one."""
     inputs = fitted.inputs.crop(fitted.window) if fitted.window else fitted.inputs
     image = np.asarray(inputs.images[-1][tuple(0 if letter == "c" else slice(None) for letter in inputs.axes.letters)])
@@ -79,7 +82,7 @@ def _draw_histogram(plot: Any, fitted: Fitted, result: "Result", colours: dict[i
     counts = np.histogram(values, edges)[0]
     plot.stairs(counts, edges, fill=True, color="0.5", alpha=0.5)
     for class_id, curve in zip(result.class_ids, _class_curves(result, values, labels, edges), strict=True):
-        plot.plot((edges[1:] + edges[:-1]) / 2, curve, color=colours[class_id], label=f"class {class_id}")
+        plot.plot((edges[1:] + edges[:-1]) / 2, curve, color=colours[class_id], label=f" {names[class_id]}")
     plot.set(yscale="log", ylim=(0.5, 4 * counts.max() + 1), ylabel="sampled pixels")
     plot.set_xlabel("intensity" + " of the first channel" * ("c" in inputs.axes.letters))
     plot.minorticks_off()

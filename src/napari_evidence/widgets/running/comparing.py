@@ -12,7 +12,7 @@ import numpy as np
 from ...core.model.steps import Method
 from ...measure.scores import Score, score
 from ...methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
-from .messages import Message, Picture, Progress, Value
+from ..messages import Message, Picture, Progress, Value
 from .pictures import labels_picture
 from .request import Inputs, Request, read, read_overlay
 from .runner import Job

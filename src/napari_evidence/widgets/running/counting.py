@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .messages import Picture, Progress, Value
+from ..messages import Picture, Progress, Value
 from .runner import Job
 from .segmenting import Outcome
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..layers.axes import Axes
-from .messages import Value
+from ..messages import Value
 from .runner import Job
 
 _WIDTH = 7

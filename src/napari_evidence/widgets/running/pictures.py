@@ -7,7 +7,7 @@ import numpy as np
 
 from ..layers.axes import Axes
 from ..layers.snapshot import Window, corner_of
-from .messages import Picture
+from ..messages import Picture
 
 if TYPE_CHECKING:
     from ...core.model.result import Result
@@ -55,10 +55,11 @@ def map_pictures(
 ) -> Iterator[Picture]:
     corner = corner_of(window)
     for class_id, mass in zip(result.class_ids[:MASS_LAYERS], maps.get("mass", ()), strict=False):
-        yield Picture("mass", f"mass {class_id}", mass, complete, corner, details={"class_id": int(class_id)})
+        details = {"class_id": int(class_id)}
+        yield Picture("mass", f"mass {class_id}", mass, complete, corner, background=result.background, details=details)
     for name in MAPS[1:]:
         if name in maps:
-            yield Picture(name, name, maps[name], complete, corner, limits=_limits(name, maps[name]))
+            yield Picture(name, name, maps[name], complete, corner, visible=True, limits=_limits(name, maps[name]))
     if (prior := getattr(result, "prior", None)) is not None:
         yield Picture("prior", "prior", np.asarray(prior), complete)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.model.steps import Iteration, Method, Step
 from ..layers.snapshot import Window, window_shape
-from .messages import Message, Progress
+from ..messages import Message, Progress
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
 from .request import Inputs, Request
 from .runner import Job

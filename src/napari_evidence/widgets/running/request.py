@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Layer, Shapes
 
 from ..layers.axes import Axes
+from ..layers.calibration import calibration_of, full_resolution, origin_of
 from ..layers.overlay import check_registered, overlay
-from ..layers.snapshot import Snapshot, Window, full_resolution, middle_of, spacing_of, window_shape
+from ..layers.shapes import filled
+from ..layers.snapshot import Snapshot, Window, middle_of, window_shape
 
 LOADED_PIXELS = 2**23
 """Lazy layers up to this size are read into memory; larger ones go through the methods block by block."""
@@ -27,6 +29,10 @@ class Request:
     layers: dict[str, Snapshot]
     """Those of seeds, mask, truth, prior and class_prior that are set."""
     spacing: tuple[float, ...] | None
+    unit: str | None
+    origin: tuple[float, ...]
+    channel_names: tuple[str, ...]
+    """Of all the image's own channels, if they have names."""
     options: dict[str, Any] = field(default_factory=dict)
     truth_is: str = "auto"
     ignore: int | None = None
@@ -43,14 +49,30 @@ class Request:
     ) -> "Request":
         """Snapshot the layers, on the main thread."""
         reading = Axes(axes, tuple(full_resolution(images[0]).shape))
+        known = calibration_of(images[0])
         return cls(
             tuple(map(Snapshot.of, images)),
             reading,
             channels,
             tuple(map(Snapshot.of, more_channels)),
-            {name: Snapshot.of(layer) for name, layer in layers.items() if layer is not None},
-            spacing_of(images[0], reading),
+            {
+                name: filled(layer, images[0], reading) if isinstance(layer, Shapes) else Snapshot.of(layer)
+                for name, layer in layers.items()
+                if layer is not None
+            },
+            known.spacing(reading),
+            known.unit,
+            origin_of(images[0], reading),
+            known.channel_names,
         )
+
+    @property
+    def size_unit(self) -> str:
+        """Of an area or a volume. Empty where the pixel size has no unit."""
+        volume = "z" in self.axes.letters
+        if self.unit:
+            return self.unit + ("³" if volume else "²")
+        return "" if self.spacing else "voxels" if volume else "pixels"
 
     @property
     def view(self) -> Window:
@@ -123,6 +145,8 @@ def read_overlay(request: Request, name: str) -> Any:
     layer, image = request.layers[name], request.images[0]
     lazy = _stays_lazy(request, image)
     values = _load(request, layer)
+    if name == "mask" and layer.background:
+        values = (values != 0) & (values != layer.background)
     return overlay(layer, values, image, request.axes, cover=name == "truth", lazy=lazy, strokes=name == "seeds")
 
 

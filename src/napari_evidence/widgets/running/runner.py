@@ -10,7 +10,7 @@ from functools import partial
 
 from qtpy.QtCore import QObject, QTimer
 
-from .messages import Failure, Message, Pause
+from ..messages import Failure, Message, Pause
 
 Job = Generator[Message, None, None]
 

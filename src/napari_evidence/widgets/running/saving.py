@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .messages import Progress, Value
+from ..layers.corrections import Corrections
+from ..layers.units import full_name
+from ..messages import Progress, Value
 from .runner import Job, Switch
 from .segmenting import Outcome
 
@@ -14,8 +16,8 @@ if TYPE_CHECKING:
     from ...core.model.result import Result
 
 
-def save_model(result: "Result", path: Path) -> Job:
-    result.model.save(path)
+def save_model(model: Any, path: Path) -> Job:
+    model.save(path)
     yield Value(f"Saved the model as {path.name}.")
 
 
@@ -36,25 +38,26 @@ def save_rows(rows: list[dict[str, Any]], path: Path) -> Job:
     yield Value(f"Saved {len(rows)} rows as {path.name}.")
 
 
-def write_labels(outcome: Outcome, path: Path, switch: Switch) -> Job:
-    import dask.array as da
-
-    from ...batch.pyramid import write_pyramid
+def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, path: Path, switch: Switch) -> Job:
+    """`shown` is the layer's content. Where that is a part only, the whole is computed and corrected block by block."""
+    from ...batch.formats import write_labels
 
     yield Progress(f"Writing {path.name}")
-    pixels = outcome.inputs.axes.pixels
-    # OME-Zarr has one time axis, so a second axis of separate images is stored as z if that is free, or else merged.
-    letters = pixels.letters.replace("tt", "tz") if pixels.letters == "ttyx" else pixels.letters
-    labels, spacing = da.asarray(outcome.result.labels, name=False), outcome.inputs.spacing
-    if letters == pixels.letters:
-        letters = "t" * ("t" in letters) + letters.replace("t", "")
+    request, pixels, labels = outcome.request, outcome.inputs.axes.pixels, shown
+    if outcome.window is not None:
+
+        def corrected(block: np.ndarray, block_info: Any) -> np.ndarray:
+            if switch.off:
+                raise CancelledError
+            return corrections.over(block, [start for start, _ in block_info[0]["array-location"]])
+
+        whole = pixels.unpack(outcome.result.labels)
+        labels = whole.map_blocks(corrected, dtype=shown.dtype, meta=shown[(slice(0),) * shown.ndim])
+    letters, spacing, origin = pixels.letters, request.spacing, request.origin
+    # Files have one time axis, so a second axis of separate images is stored as z if that is free, or else merged.
+    if letters == "ttyx" and 1 not in pixels.lengths("t"):
+        letters, spacing, origin = "tzyx", spacing and (1.0, *spacing), (0.0, *origin)
     else:
-        labels, spacing = pixels.unpack(labels), spacing and (1.0, *spacing)
-    write_pyramid(path, labels.map_blocks(_unless_off, switch, meta=labels), axes=letters, spacing=spacing)
+        labels, letters = pixels.pack(labels), "t" * ("t" in letters) + letters.replace("t", "")
+    write_labels(path, labels, axes=letters, spacing=spacing, unit=full_name(request.unit), origin=origin)
     yield Value(f"Wrote the whole segmentation to {path.name}.")
-
-
-def _unless_off(block: np.ndarray, switch: Switch) -> np.ndarray:
-    if switch.off:
-        raise CancelledError
-    return block

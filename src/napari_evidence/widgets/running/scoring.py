@@ -1,9 +1,21 @@
 """Score a segmentation against the truth layer."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 
 from ...measure.scores import Score, score
 from .request import Request, read_overlay
+
+
+@dataclass(frozen=True)
+class Assessment:
+    summary: list[dict[str, Any]] = field(default_factory=list)
+    score: Score | str | None = None
+    """The score, or why there is none."""
+    corrected: int = 0
+    """How many pixels the user has corrected."""
 
 
 def score_against_truth(

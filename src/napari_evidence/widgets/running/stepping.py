@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ...core.model.steps import Method, Step, Steps
-from .messages import Message, Progress
+from ..messages import Message, Progress
 from .request import Inputs
 
 if TYPE_CHECKING:

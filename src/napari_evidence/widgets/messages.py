@@ -39,6 +39,8 @@ class Picture(Message):
     limits: tuple[float, float] = (0, 1)
     class_ids: tuple[int, ...] = ()
     background: int | None = None
+    name: str = ""
+    """What to call the layer, if not after its source and title."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further entries for the layer's metadata."""
 

@@ -1,0 +1,42 @@
+"""A file of labels from a folder's results, shown on its image."""
+
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Labels, Layer
+
+from .axes import Axes, readings
+from .calibration import calibration_of, full_resolution, is_rgb
+from .colours import CLEAR, colormap_with
+from .placement import as_layer_data, placement
+from .tags import TAG, tag_of
+
+
+def add_labels_file(viewer: Any, path: Path, source: Layer) -> Labels:
+    from ...batch.formats import Layout, read_image
+
+    for layer in [layer for layer in viewer.layers if tag_of(layer).get("file") == str(path)]:
+        if tag_of(layer)["written"] == path.stat().st_mtime:
+            return layer
+    file = read_image(path, Layout())
+    known = calibration_of(source)
+    options = readings(tuple(full_resolution(source).shape), is_rgb(source), known.letters)
+    axes = next((axes for axes in options if _long_axes(axes.pixels) == sorted(file.data.shape)), None)
+    if axes is None:
+        raise ValueError(f"{path.name} does not have the shape of '{source.name}'. Apply to the folder again.")
+    order = [letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1 and letter != "c"]
+    data = file.data.transpose([file.axes.index(letter) for letter in order]) if {*order} == {*file.axes} else file.data
+    background = getattr(file, "background", None)
+    tag = {"role": "segmentation", "file": str(path), "written": path.stat().st_mtime, "background": background}
+    return viewer.add_labels(
+        as_layer_data(data.reshape(axes.pixels.shape), source, axes),
+        name=path.name.split(".")[0],
+        metadata={TAG: tag | {"axes": axes.letters, "spacing": known.spacing(axes), "unit": known.unit}},
+        colormap=colormap_with({background: CLEAR} if background else {}),
+        opacity=0.5,
+        **placement(source, axes),
+    )
+
+
+def _long_axes(axes: Axes) -> list[int]:
+    return sorted(length for length in axes.shape if length > 1)

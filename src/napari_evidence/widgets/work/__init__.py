@@ -1,0 +1,1 @@
+"""Save the work on an image, and take it up again."""

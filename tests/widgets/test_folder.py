@@ -1,0 +1,72 @@
+"""Apply to a folder."""
+
+import threading
+
+import numpy as np
+import pytest
+import tifffile
+
+import napari_evidence as ne
+from napari_evidence.batch.cli import jobs
+
+
+@pytest.fixture
+def folder(bench, viewer, discs, tmp_path):
+    """Four files whose second channel has the discs. The first is open."""
+    noise = np.random.default_rng(0).integers(0, 255, (80, 80), np.uint8)
+    for index in range(4):
+        stack = np.stack([noise, np.roll(discs[0], 3 * index, axis=0)])
+        tifffile.imwrite(tmp_path / f"field{index}.tif", stack, imagej=True, metadata={"axes": "CYX"})
+    viewer.open(tmp_path / "field0.tif", plugin="napari")
+    return tmp_path
+
+
+@pytest.mark.parametrize("uses", ["model", "options"])
+def test_folder_gets_the_channel_and_options_and_a_row_opens(bench, viewer, folder, uses):
+    (folder / "broken.tif").write_bytes(b"no image")
+    widget = bench.open(channels=[1], sensitivity=0.5, folder_uses=uses)
+    bench.run(widget)
+    widget.apply_to_folder(folder)
+    bench.settle(widget)
+    assert "4 done, 0 skipped, 1 failed" in widget.status.value
+    rows = widget.folder.table.rows
+    assert [row["image"] for row in rows] == ["broken.tif", *(f"field{index}.tif" for index in range(4))]
+    assert rows[0]["result"].startswith("failed")
+
+    image = tifffile.imread(folder / "field3.tif")
+    model = widget.outcome.result.model
+    expected = model.apply(image[1]) if uses == "model" else ne.evidential_em(image[1], sensitivity=0.5)
+    widget.folder.table.row_clicked.emit(rows[-1])
+    source, labels = (layer for layer in viewer.layers if layer.visible)
+    np.testing.assert_array_equal(source.data, image)
+    np.testing.assert_array_equal(labels.data, expected.labels)
+
+
+def test_cancel_stops_a_folder(bench, folder, monkeypatch):
+    reached, gate, load = threading.Event(), threading.Event(), jobs.load
+
+    def held(*arguments):
+        reached.set()
+        gate.wait(60)
+        return load(*arguments)
+
+    monkeypatch.setattr(jobs, "load", held)
+    widget = bench.open("K-means", folder_uses="options")
+    widget.apply_to_folder(folder)
+    bench.until(lambda: reached.is_set() and "0 of 4 files" in widget.status.value)
+    widget.cancel.native.click()
+    assert not widget.busy
+    bench.qtbot.wait(500)
+    gate.set()
+    bench.settle(widget)
+    assert len(list((folder / "results").glob("*_labels.tif"))) < 4
+
+
+def test_what_cannot_go_to_a_folder_is_named(bench, folder):
+    widget = bench.open("K-means", axes="tyx")
+    for words in ("no model yet", "Shared model"):
+        widget.apply_to_folder(folder)
+        assert words in widget.status.value
+        bench.run(widget)
+    widget.apply_to_folder(folder / "absent")
+    assert "Choose a folder under Images" in widget.status.value
