@@ -2,6 +2,11 @@
 
 import lazy_loader
 
+from . import measure
+
+# Only a subpackage's first import names it here. With that done, `measure` is free to be the public function.
+del measure
+
 __version__ = "0.1.0"
 
 # The names are listed in __init__.pyi and load on first use, so importing the package costs nothing.

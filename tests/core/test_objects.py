@@ -1,13 +1,16 @@
-"""Objects: splitting, holes, filters, and measurements against scikit-image's."""
+"""Objects: splitting, holes, filters and growing."""
+
+import subprocess
+import sys
 
 import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage import measure, metrics
+from skimage import measure, segmentation
 
-from napari_evidence import objects
-from napari_evidence.measure.objects import splitting
+from napari_evidence import grow, objects
+from napari_evidence.measure.filters import depth_in
 
 
 def balls(shape, centres, radius, spacing=1):
@@ -98,6 +101,9 @@ def test_every_pixel_of_a_ragged_mask_gets_one_connected_object(shape):
         (np.ones((2, 2, 2, 2), bool), {}, "2D image or 3D"),
         (da.zeros((10**5, 10**5), dtype=bool), {}, "limit"),
         ([[True]], {"spacing": (1, 0)}, "spacing"),
+        ([[True]], {"eagerness": 2}, "eagerness"),
+        ([[True]], {"guide": [[1, 2]]}, "guide has shape"),
+        ([[True]], {"region": [[1, 2]]}, "region must"),
         ([[True]], {"min_size": -1}, "min_size"),
         ([[True]], {"image": np.ones((1, 1, 3))}, "channel_axis"),
     ],
@@ -111,11 +117,106 @@ def test_small_objects_beside_a_huge_one_are_kept():
     assert objects(balls((200, 200), [(100, 100)], 80) | balls((200, 200), [(10, 10)], 4)).labels.max() == 2
 
 
-def test_grouping_the_clumps_changes_no_object(monkeypatch):
-    mask = ndimage.distance_transform_edt(np.random.default_rng(0).random((300, 340)) > 8e-4) < 10
-    monkeypatch.setattr(splitting, "GROUP_PIXELS", 2**30)
-    together = objects(mask).labels
-    monkeypatch.setattr(splitting, "GROUP_PIXELS", 2**13)
-    apart = objects(mask).labels
-    assert together.max() == apart.max() > ndimage.label(mask)[1]
-    assert metrics.adapted_rand_error(together, apart)[0] < 0.01
+def matches(found, truth):
+    """How many true objects a found one overlaps with an IoU over 0.8."""
+    both = np.histogram2d(truth.ravel(), found.ravel(), [np.arange(ids.max() + 2) for ids in (truth, found)])[0]
+    return (both > 0.8 * (both.sum(0) + both.sum(1)[:, None] - both))[1:, 1:].sum()
+
+
+def walled(cells, noise=0.1):
+    walls = segmentation.find_boundaries(cells).astype(float)
+    return ndimage.gaussian_filter(walls, 0.8) + np.random.default_rng(0).normal(0, noise, cells.shape)
+
+
+def honeycomb(side=160):
+    seeds = np.zeros((side, side), int)
+    centres = np.mgrid[10:side:20, 10:side:20].reshape(2, -1)
+    seeds[*(centres + np.random.default_rng(0).integers(-5, 6, centres.shape))] = np.arange(centres.shape[1]) + 1
+    return segmentation.expand_labels(seeds, 99)
+
+
+@pytest.mark.parametrize("colour", [[1], [-1], [1, 0, -1]], ids=["bright", "dark", "coloured"])
+def test_a_sheet_is_cut_along_its_walls(colour):
+    cells = honeycomb()
+    found = objects(cells > 0, guide=1e4 + walled(cells)[..., None] * colour, channel_axis=-1).labels
+    assert matches(found, cells) >= 61
+    assert found.max() <= 66
+
+
+@pytest.mark.parametrize("guided", [False, True])
+def test_worms_and_tails_stay_whole(guided):
+    y, x = np.indices((200, 200))
+    worms = (abs(y % 50 - 25 - 12 * np.sin(x / 17)) < 4.5 + 0.4 * np.sin(x / 9)) & (abs(x - 100) < 80)
+    tailed = (np.hypot((x - 60) / 3, y % 50 - 25) < 12) | (
+        (abs(y % 50 - 25) < 2 + 0.6 * np.sin(x / 3)) & (abs(x - 110) < 50)
+    )
+    for mask in (worms, tailed):
+        guide = ndimage.gaussian_filter(1.0 * mask, 1) + np.random.default_rng(0).normal(0, 0.1, mask.shape)
+        assert objects(mask, guide=guide if guided else None).labels.max() == 4
+
+
+@pytest.mark.parametrize("count", [4, 6, 8, 12])
+def test_a_ring_of_objects_keeps_its_middle_open(count):
+    turns = np.arange(count) * 2 * np.pi / count
+    mask = balls((120, 120), 60 + 9 / np.sin(np.pi / count) * np.c_[np.sin(turns), np.cos(turns)], 10)
+    found = objects(mask).labels
+    assert found.max() == count
+    np.testing.assert_array_equal(found > 0, mask)
+
+
+def test_eagerness_orders_the_counts():
+    mask = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 200)), 4) > 0.02
+    counts = [objects(mask, eagerness=eagerness, min_size=0).labels.max() for eagerness in (0, 0.1, 0.5, 0.9, 1)]
+    assert counts == sorted(set(counts))
+    assert counts[0] == objects(mask, split=False, min_size=0).labels.max()
+
+
+def test_the_edge_of_the_region_or_of_the_data_is_a_border():
+    discs, region = balls((60, 90), [(30, 20), (30, 60)], 12), np.indices((60, 90))[1] < 62
+    blank = np.where(region, discs, np.nan)
+    for given in ({"region": region}, {"guide": blank}, {"image": blank}):
+        found = objects(discs & region, drop_border=True, **given)
+        np.testing.assert_array_equal(found.labels, balls((60, 90), [(30, 20)], 12))
+        assert found.table["label"] == [1]
+
+
+@pytest.mark.parametrize("guide", [0.0, 7, np.nan])
+def test_a_blank_guide_changes_nothing(guide):
+    mask = balls((30, 40), [(15, 13), (15, 24)], 7)
+    np.testing.assert_array_equal(objects(mask, guide=np.full(mask.shape, guide)).labels, objects(mask).labels)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1), (3, 0.5), (2, 1, 0.7)])
+def test_depth_is_the_distance_transform(spacing):
+    mask = np.random.default_rng(0).random((20, 30, 12)[: len(spacing)]) > 0.02
+    np.testing.assert_allclose(depth_in(mask, np.array(spacing)), ndimage.distance_transform_edt(mask, spacing), 1e-5)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1), (2, 0.5)])
+def test_growing_by_a_distance_is_nearly_scikit_images(spacing):
+    seeds = np.zeros((80, 80), np.uint8)
+    seeds[*np.random.default_rng(0).integers(80, size=(2, 12))] = np.arange(12) * 20 + 5
+    grown, wanted = grow(seeds, None, distance=12, spacing=spacing), segmentation.expand_labels(seeds, 12, spacing)
+    assert grown.dtype == seeds.dtype
+    np.testing.assert_array_equal(grown > 0, wanted > 0)
+    assert (grown == wanted).mean() > 0.98
+
+
+def test_growth_stays_in_the_mask_and_keeps_the_seeds():
+    mask = np.array([[0, 1, 1, 0, 1, 0, 1, 1]], bool)
+    assert grow([[7, 0, 0, 0, 0, 0, 0, 2**40]], mask).tolist() == [[7, 7, 7, 0, 0, 0, 2**40, 2**40]]
+    assert not grow(np.zeros((3, 4, 5), int), np.ones((3, 4, 5)), guide=np.ones((3, 4, 5)), distance=2).any()
+
+
+@pytest.mark.parametrize("kind", ["valley", "wall", "step"])
+def test_neighbours_meet_where_the_guide_shows_a_border(kind):
+    x, seeds = np.indices((40, 80))[1], np.zeros((40, 80), int)
+    seeds[18:22, 8:12], seeds[18:22, 68:72] = 1, 2
+    line = np.exp(-(((x - 26) / 2) ** 2))
+    guide = {"valley": -line, "wall": line, "step": x > 26}[kind] + np.random.default_rng(0).normal(0, 0.05, x.shape)
+    assert (grow(seeds, None, guide=guide) == 1 + (x > 26)).mean() > 0.95
+
+
+def test_measure_is_the_function_whatever_was_imported_first():
+    script = "import napari_evidence.measure.scores, napari_evidence as ne; assert ne.measure([[3]])['label'] == 3"
+    subprocess.run([sys.executable, "-c", script], check=True)

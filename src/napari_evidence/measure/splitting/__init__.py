@@ -1,0 +1,80 @@
+"""Parts touching objects: cut the mask too finely, then merge by the evidence on each shared border.
+
+This is agglomerative segmentation with a learnt merge rule. One rule serves round objects, rods, worms and sheets of
+cells, since it sees the shapes on both sides of a border and what the image's other objects are like.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import ndimage, special
+
+from ...core.compiled import Booleans, Doubles
+from ..by_id import maxima, typical
+from ..filters import depth_in, smoothed
+from ..guides import SURROUNDINGS, valleys
+from .fragments import fragments
+from .graph import Graph
+from .holes import Holes
+from .merging import merge, same_object
+
+SMOOTHING = 1 / 8
+"""Dents and valleys under this share of the typical radius do not cut."""
+DEPTH_SMOOTHING, GUIDE_SMOOTHING = (0.7, 3), (1, 1.7)
+"""The limits to that, in pixels. A sheet's radius says nothing about its cells."""
+
+
+def separate(
+    mask: Booleans,
+    guide: Sequence[np.ndarray],
+    outside: Booleans | None,
+    steps: Doubles,
+    eagerness: float,
+    fill_holes: bool,
+) -> np.ndarray:
+    """One id for each object, with gaps in the numbering. No hole reaches into `outside`."""
+    shape, long = mask.shape, np.array(mask.shape) > 1
+    if mask.ndim == 3 and not long.all():  # One slice has neither depth nor a border above it.
+        axis = int(long.argmin())
+        planes = [plane.squeeze(axis) for plane in guide]
+        outside = None if outside is None else outside.squeeze(axis)
+        return separate(mask.squeeze(axis), planes, outside, np.delete(steps, axis), eagerness, fill_holes).reshape(
+            shape
+        )
+    outside = _padded(np.zeros(shape, bool) if outside is None else outside, constant_values=True)
+    mask = _padded(mask) & ~outside
+    labels, count = ndimage.label(mask)
+    holes = Holes.of(mask, outside, labels) if fill_holes else None
+    if count and eagerness:
+        if holes:  # They would pass for necks.
+            mask.ravel()[holes.within_objects] = True
+        labels, graph = oversegment(mask, [_padded(plane, mode="edge") for plane in guide], labels, steps)
+        objects = merge(graph, mask.ndim, special.logit(eagerness), same_object)
+        labels = np.r_[0, objects + 1].astype(np.int32)[labels]
+    if holes:
+        holes.fill(labels)
+    return labels[(slice(1, -1),) * mask.ndim]
+
+
+def _padded(array: np.ndarray, **how: Any) -> np.ndarray:
+    return np.ascontiguousarray(np.pad(array, 1, **how))
+
+
+def oversegment(
+    mask: Booleans, guide: Sequence[np.ndarray], clumps: np.ndarray, steps: Doubles
+) -> tuple[np.ndarray, Graph]:
+    steps = steps / steps.min()
+    depth = _padded(depth_in(mask[(slice(1, -1),) * mask.ndim], steps), mode="edge")  # Objects go on past the image.
+    owner = clumps[mask]
+    sizes = np.bincount(owner)
+    width = SMOOTHING * typical(maxima(owner, depth[mask], len(sizes))[1:], sizes[1:])
+    landscapes = [smoothed(depth, np.clip(width, *DEPTH_SMOOTHING), steps)]
+    level = detail = np.zeros_like(depth)
+    if guide and (plane := valleys(guide, mask, depth, steps)).any():
+        sigma = np.clip(width, *GUIDE_SMOOTHING)
+        level = smoothed(plane, sigma, steps)
+        detail = level - smoothed(level, SURROUNDINGS * sigma, steps)
+        landscapes.append(detail)
+    labels, count = fragments(mask, landscapes, steps)
+    return labels, Graph.of(labels, count, [landscapes[0], level, detail], steps)

@@ -1,0 +1,105 @@
+"""Regions and the borders between them, each with statistics that add up when regions merge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ...core.compiled import Doubles, Floats, kernel
+from ..by_id import maxima, sums
+
+DEPTH, LEVEL, DETAIL = range(3)
+"""The planes: depth below the outline, the guide, and the guide less its surroundings."""
+SIZE, TOTALS, SQUARES = 0, slice(1, 4), slice(4, 7)
+"""The rows of the sums, for regions and borders alike."""
+OUTLINE, OUTLINE_LEVEL, POSITIONS, PRODUCTS = 7, 8, slice(9, 12), slice(12, 18)
+"""Further rows for regions. The products are zz, yy, xx, zy, zx and yx."""
+STEP = 7
+"""A further row for borders: how much the guide changes across them."""
+COARSE = 2
+"""The rows of the peaks are DEPTH, LEVEL and this, the smoothed guide."""
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    region_sums: Doubles
+    region_peaks: Doubles
+    ends: np.ndarray
+    """(2, borders), the two regions of each."""
+    border_sums: Doubles
+    border_peaks: Doubles
+
+    @classmethod
+    def of(cls, labels: np.ndarray, count: int, planes: list[Floats], steps: Doubles) -> "Graph":
+        """`labels` are 1..count, with an empty rim. Region 0 is label 1."""
+        strides, faces = np.array(labels.strides) // labels.itemsize, steps.prod() / steps
+        flat = [plane.ravel() for plane in planes]
+        level = flat[LEVEL]
+        volume = labels.reshape((1,) * (3 - labels.ndim) + labels.shape)
+        totals, peaks, contacts = _regions(volume, count, *flat, strides, faces, np.r_[1.0, steps][-3:])
+        here, axis = np.divmod(contacts, 3)
+        there, area = here + strides[axis], faces[axis]
+        values = np.array([(plane[here] + plane[there]) / 2 for plane in flat])
+        border_sums = area * np.vstack([np.ones(len(here)), values, values**2, abs(level[here] - level[there])])
+        ends = labels.ravel()[np.array([here, there])].astype(np.int64) - 1
+        values[COARSE] = values[LEVEL] - values[DETAIL]
+        return cls(totals.T, peaks.T, *_distinct(ends, border_sums, values, count))
+
+    def clumps(self) -> tuple[int, np.ndarray]:
+        """How many groups of touching regions there are, and each region's."""
+        return connected_components(coo_array((self.border_sums[SIZE], self.ends), (len(self),) * 2), directed=False)
+
+    def __len__(self) -> int:
+        return self.region_sums.shape[1]
+
+    def merged(self, owner: np.ndarray, count: int) -> "Graph":
+        """`owner` gives each region its new number."""
+        ends = owner[self.ends]
+        apart = ends[0] != ends[1]
+        return Graph(
+            sums(owner, self.region_sums, count),
+            maxima(owner, self.region_peaks, count),
+            *_distinct(ends[:, apart], self.border_sums[:, apart], self.border_peaks[:, apart], count),
+        )
+
+
+def _distinct(ends: np.ndarray, totals: Doubles, peaks: Doubles, count: int) -> tuple[np.ndarray, Doubles, Doubles]:
+    pairs, owner = np.unique(ends.min(axis=0) * count + ends.max(axis=0), return_inverse=True)
+    return np.array(np.divmod(pairs, count)), sums(owner, totals, len(pairs)), maxima(owner, peaks, len(pairs))
+
+
+@kernel
+def _regions(
+    volume: np.ndarray,
+    count: int,
+    depth: Floats,
+    level: Floats,
+    detail: Floats,
+    strides: np.ndarray,
+    faces: Doubles,
+    steps: Doubles,
+) -> tuple[Doubles, Doubles, np.ndarray]:
+    """Sums, peaks, and each face between two regions as 3 * pixel + axis."""
+    labels, size = volume.reshape(-1), steps[0] * steps[1] * steps[2]
+    totals, peaks, contacts = np.zeros((count, 18)), np.full((count, 3), -np.inf), []
+    for row in range(volume.shape[0] * volume.shape[1]):
+        z, y = row // volume.shape[1] * steps[0], row % volume.shape[1] * steps[1]
+        for column in range(volume.shape[2]):
+            pixel = row * volume.shape[2] + column
+            if not labels[pixel]:
+                continue
+            own, x, outline = labels[pixel] - 1, column * steps[2], 0.0
+            for axis in range(len(strides)):
+                before, after = labels[pixel - strides[axis]], labels[pixel + strides[axis]]
+                outline += faces[axis] * ((before == 0) + (after == 0))
+                if after and after != own + 1:
+                    contacts.append(3 * pixel + axis)
+            a, b, c = np.float64(depth[pixel]), np.float64(level[pixel]), np.float64(detail[pixel])
+            outline /= size
+            terms = (1.0, a, b, c, a * a, b * b, c * c, outline, outline * b, z, y, x)
+            for n, term in enumerate((*terms, z * z, y * y, x * x, z * y, z * x, y * x)):
+                totals[own, n] += size * term
+            for n, term in enumerate((a, b, b - c)):
+                peaks[own, n] = max(peaks[own, n], term)
+    return totals, peaks, np.array(contacts)

@@ -1,0 +1,54 @@
+"""The background that a mask encloses."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ...core.compiled import Booleans
+from ..by_id import Runs, maxima
+
+ROUND = 0.96
+"""A hole is round if it fills this share of the ellipse with the same second moments."""
+SMALL = 0.15
+"""The share of its clump from which a hole may be the inside of a ring of objects."""
+
+
+@dataclass(frozen=True, eq=False)
+class Holes:
+    pixels: np.ndarray
+    """Flat indices."""
+    owner: np.ndarray
+    inner: Booleans
+    """For each hole, whether it seems to lie inside one object: round, or too small to tell. Gaps are pointed."""
+
+    @classmethod
+    def of(cls, mask: Booleans, outside: Booleans, clumps: np.ndarray) -> "Holes":
+        """Background that touches `outside`, which includes a rim around the image, is open."""
+        ids, count = ndimage.label(~mask)
+        enclosed = np.ones(count + 1, bool)
+        enclosed[ids[outside]] = enclosed[0] = False
+        pixels = np.flatnonzero(enclosed[ids])
+        _, first, owner, size = np.unique(
+            ids.ravel()[pixels], return_index=True, return_inverse=True, return_counts=True
+        )
+        ndim, where = mask.ndim, np.array(np.unravel_index(pixels, mask.shape))
+        moments = Runs(first, owner, where, np.ones_like(owner)).moments()
+        spread = np.linalg.det((moments.scatter / size).T + np.eye(ndim) / 12)
+        ellipse = (math.pi * (ndim + 2)) ** (ndim / 2) / math.gamma(ndim / 2 + 1) * np.sqrt(spread)
+        clump = np.bincount(clumps[mask])[clumps.ravel()[pixels[first] - 1]] if len(pixels) else size
+        return cls(pixels, owner, (size <= 3**ndim) | ((size >= ROUND * ellipse) & (size < SMALL * clump)))
+
+    @property
+    def within_objects(self) -> np.ndarray:
+        return self.pixels[self.inner[self.owner]]
+
+    def fill(self, labels: np.ndarray) -> None:
+        """Give each hole to the object around it, and clear those that several objects share."""
+        flat, strides = labels.reshape(-1), np.array(labels.strides) // labels.itemsize
+        flat[self.pixels] = 0
+        around = flat[self.pixels + np.r_[strides, -strides][:, None]]
+        highest = maxima(self.owner, around.max(axis=0), len(self.inner))
+        lowest = -maxima(self.owner, np.where(around, -around, -np.inf).max(axis=0), len(self.inner))
+        flat[self.pixels] = np.where(highest == lowest, highest, 0)[self.owner]

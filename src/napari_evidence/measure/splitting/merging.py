@@ -1,0 +1,54 @@
+"""Merges regions across the borders that are least likely to be real, and judges again after each round."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.resources import files
+
+import numpy as np
+
+from ...core.compiled import Floats
+from ..by_id import maxima
+from .cues import Clumps, cues
+from .graph import Graph
+
+Judge = Callable[[Floats, np.ndarray, np.ndarray, np.ndarray], Floats]
+"""From the cues, the two regions of each border and each fragment's region, to the log odds of one object."""
+BARS = (4, 4, 3, 3, 2, 2, 1.5, 1, 0.5)
+"""How far above the final bar the log odds must be in the first rounds: doubtful borders wait for larger regions."""
+
+
+def merge(graph: Graph, ndim: int, bar: float, judge: Judge) -> np.ndarray:
+    """Each fragment's object, from 0. In a round, a region joins the larger neighbour that suits it best."""
+    region_of, bars = np.arange(len(graph)), iter(BARS)
+    clumps = Clumps.of(graph, ndim)
+    while graph.ends.size:
+        evidence, small, large = cues(graph, clumps, ndim)
+        odds = judge(evidence, small, large, region_of)
+        now = next((bar + above for above in bars if odds.max() > bar + above), bar)
+        target = np.arange(len(graph))
+        chosen = (odds > now) & (odds == maxima(small, odds, len(target))[small])
+        if not chosen.any():
+            break
+        target[small[chosen]] = large[chosen]
+        while (target[target] != target).any():
+            target = target[target]
+        kept, owner = np.unique(target, return_inverse=True)
+        graph, region_of = graph.merged(owner, len(kept)), owner[region_of]
+        clumps = replace(clumps, of_region=clumps.of_region[kept])
+    return region_of
+
+
+def same_object(evidence: Floats, *_: np.ndarray) -> Floats:
+    """The judge: a small perceptron, fitted to generated scenes by `training/borders.py`."""
+    *hidden, last = _layers()
+    for layer in hidden:
+        evidence = np.maximum(layer[:, 1:] @ evidence + layer[:, :1], 0)
+    return last[0, 1:] @ evidence + last[0, 0]
+
+
+@functools.cache
+def _layers() -> list[Floats]:
+    """Each row is a unit's bias and its weights."""
+    with files(__package__).joinpath("borders.npz").open("rb") as file, np.load(file) as stored:
+        return [stored[name] for name in sorted(stored)]

@@ -1,0 +1,110 @@
+"""Fits the rule by which `objects` merges fragments, on generated scenes alone.
+
+    python training/borders.py CACHE
+
+The rule learns from the borders that it meets itself: each round merges the scenes with the rule so far, asks the
+truth about every border on the way, and fits again to all the answers. Scenes are kept in the folder CACHE.
+"""
+
+import argparse
+import itertools
+import pickle
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import ndimage, sparse
+from skimage.segmentation import expand_labels
+from touching import scene
+
+from napari_evidence.measure import splitting
+from napari_evidence.measure.splitting import merging
+from napari_evidence.measure.splitting.holes import Holes
+
+WEIGHTS = Path(splitting.__file__).with_name("borders.npz")
+HIDDEN = (64, 32)
+SCENES, EXAMPLES = 3000, 150
+"""`EXAMPLES` is the most borders that one pass over a scene contributes."""
+
+
+def prepared(seed, cache):
+    """For a scene with its image and without: the graph, the pixels of each object in each fragment, and the axes."""
+    path = cache / f"{seed}.pickle"
+    if not path.exists():
+        path.write_bytes(pickle.dumps(scene(seed)))
+    _, ids, image, steps = pickle.loads(path.read_bytes())
+    ids, image, outside = (
+        np.pad(ids, 1),
+        np.pad(image, 1, "edge"),
+        np.pad(np.zeros(ids.shape, bool), 1, constant_values=1),
+    )
+    mask = ids > 0
+    if not mask.any():
+        return
+    clumps = ndimage.label(mask)[0]
+    mask.ravel()[Holes.of(mask, outside, clumps).within_objects] = True
+    ids = expand_labels(ids, 8)
+    for guide in ([image], []) if seed % 2 else ([image],):
+        labels, graph = splitting.oversegment(mask, guide, clumps, steps)
+        yield graph, sparse.coo_array((np.ones(mask.sum()), (labels[mask] - 1, ids[mask]))).tocsr().tocoo(), ids.ndim
+
+
+def lessons(graph, shares, ndim, rng, trust):
+    """Cues and answers. The merging follows the rule as far as `trust`, and the truth for the rest."""
+    met, sizes = [], shares.sum(axis=0)
+
+    def judge(evidence, small, large, region_of):
+        held = np.zeros((region_of.max() + 1, shares.shape[1]), np.float32)
+        np.add.at(held, (region_of[shares.row], shares.col), shares.data)
+        main, pixels = held.argmax(axis=1), held.sum(axis=1)
+        same = main[small] == main[large]
+        # A slip costs more, the more of an object is at stake.
+        met.append((evidence.T, same, np.minimum(pixels[small] / sizes[main[small]], 0.5) + 0.01))
+        truth = np.where(same, 3.0, -5) + rng.normal(0, 1, len(same)).clip(-2.5, 2.5)
+        return trust * merging.same_object(evidence) + (1 - trust) * truth if trust else truth
+
+    merging.merge(graph, ndim, rng.normal(0, 0.5), judge)
+    if not met:
+        return []
+    evidence, same, stake = map(np.concatenate, zip(*met, strict=True))
+    chosen = rng.random(len(same)) < stake * min(EXAMPLES / stake.sum(), 2)
+    return [(evidence[chosen], same[chosen])]
+
+
+def fit(evidence, same, epochs):
+    mean, deviation = evidence.mean(axis=0), evidence.std(axis=0) + 1e-3
+    x, y = torch.tensor((evidence - mean) / deviation), torch.tensor(same, dtype=torch.float32)
+    widths = (x.shape[1], *HIDDEN, 1)
+    layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(widths)]
+    network = torch.nn.Sequential(*(part for layer in layers for part in (torch.nn.ReLU(), layer)))[1:]
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=epochs * (len(x) // 1024 + 1))
+    for _ in range(epochs):
+        for batch in torch.randperm(len(x)).split(1024):
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(network(x[batch])[:, 0], y[batch])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+    stored = [np.c_[layer.bias.detach(), layer.weight.detach()] for layer in layers]
+    stored[0][:, 1:] /= deviation
+    stored[0][:, 0] -= stored[0][:, 1:] @ mean
+    np.savez(WEIGHTS, *stored)
+    merging._layers.cache_clear()
+    print(f"{len(x)} borders, {((network(x)[:, 0] > 0) == y).float().mean():.1%} judged rightly", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cache", type=Path)
+    parser.add_argument("--scenes", type=int, default=SCENES)
+    options = parser.parse_args()
+    options.cache.mkdir(exist_ok=True)
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    rng, examples = np.random.default_rng(0), []
+    for trust, share, epochs in ((0, 0.15, 6), (0.9, 0.4, 6), (1, 1, 16)):
+        examples = examples if trust == 1 else []  # Merging by the truth leaves borders that the rule never meets.
+        for seed in range(int(share * options.scenes)):
+            examples += [lesson for case in prepared(seed, options.cache) for lesson in lessons(*case, rng, trust)]
+        fit(*map(np.concatenate, zip(*examples, strict=True)), epochs)
