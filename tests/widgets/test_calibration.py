@@ -21,6 +21,7 @@ def test_file_speaks_for_a_layer_that_napari_read(bench, viewer, discs, tmp_path
     viewer.open(path, plugin="napari")
     widget = bench.open()
     assert (widget.axes.value, widget.pixel_size.value) == ("zcyx", "4 x 0.5 x 0.5 µm")
+    assert [widget.channels.native.item(row).text() for row in range(2)] == ["DNA", "actin"]
     layer = bench.run(widget)
     assert CliRunner().invoke(app, ["segment", str(path), "-o", str(tmp_path / "out")]).exit_code == 0
     np.testing.assert_array_equal(layer.data[:, 0], tifffile.imread(tmp_path / "out" / "cells_labels.tif"))
@@ -68,7 +69,7 @@ def test_units_differ_between_layers(bench, viewer, discs):
     bench.run(widget)
     np.testing.assert_array_equal(widget.outcome.inputs.overlays["seeds"], seeds)
     viewer.cursor.position = (20_000, 10_000)
-    assert "Here: foreground" in widget.evidence.value
+    assert "here: foreground" in widget.evidence.value
 
 
 @pytest.mark.parametrize("name", ["labels.tif", "labels.zarr"])
@@ -80,3 +81,4 @@ def test_written_labels_keep_position_and_unit(bench, viewer, discs, tmp_path, n
     bench.settle(widget)
     file = describe_image(tmp_path / name)
     assert (file.spacing_along("yx"), file.unit) == ((0.5, 0.25), "micrometer")
+    assert file.origin == pytest.approx({"y": 10, "x": -3})

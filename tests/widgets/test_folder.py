@@ -40,6 +40,7 @@ def test_folder_gets_the_channel_and_options_and_a_row_opens(bench, viewer, fold
     source, labels = (layer for layer in viewer.layers if layer.visible)
     np.testing.assert_array_equal(source.data, image)
     np.testing.assert_array_equal(labels.data, expected.labels)
+    assert labels.get_color(expected.background)[3] == 0
 
 
 def test_cancel_stops_a_folder(bench, folder, monkeypatch):

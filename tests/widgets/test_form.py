@@ -1,10 +1,15 @@
 """What the form shows, and the traps that it keeps a user out of."""
 
+import threading
+
+import numba
 import numpy as np
 import pytest
 from napari.utils import progress
+from qtpy.QtCore import Qt
 
 import napari_evidence as ne
+from napari_evidence.widgets.messages import Value
 
 
 def test_first_choices_are_in_plain_view(bench, viewer, discs):
@@ -13,6 +18,17 @@ def test_first_choices_are_in_plain_view(bench, viewer, discs):
     in_view = {field.name for field in widget if widget.main_section.isAncestorOf(field.native)}
     assert {"channels", "classes", "swap", "scope", "pixel_size", "class_names"} <= in_view
     assert not {"truth", "alpha"} & in_view
+
+
+def test_click_picks_a_channel_and_shows_it(bench, viewer, qtbot, discs):
+    viewer.add_image(np.stack([discs[0]] * 3), axis_labels=tuple("cyx"))
+    widget = bench.open()
+    chips = widget.channels.native
+    for row, chosen in [(2, [2]), (0, [0, 2])]:
+        qtbot.mouseClick(
+            chips.viewport(), Qt.MouseButton.LeftButton, pos=chips.visualItemRect(chips.item(row)).center()
+        )
+        assert (sorted(widget.channels.value), viewer.dims.point[0]) == (chosen, 2)
 
 
 def test_options_of_the_other_variant_are_disabled_and_not_passed(bench, viewer, discs):
@@ -76,6 +92,18 @@ def test_segmentation_as_a_mask_means_its_foreground(bench, viewer, discs):
     assert first.name in widget.status.value
 
 
+def test_file_of_written_labels_as_a_mask_means_its_foreground(bench, viewer, discs, tmp_path):
+    image = viewer.add_image(255 - discs[0])
+    widget = bench.open("K-means")
+    bench.run(widget)
+    foreground = widget.outcome.result.foreground
+    widget.write_labels(tmp_path / "labels.tif")
+    bench.settle(widget)
+    (widget.mask.value,) = viewer.open(tmp_path / "labels.tif", plugin="napari")
+    assert widget.image.value is image
+    np.testing.assert_array_equal(bench.run(widget).data != 0, foreground)
+
+
 @pytest.mark.parametrize("slices", [(), (1,), (0, 2)])
 def test_shapes_as_a_mask(bench, viewer, discs, slices):
     viewer.add_image(np.stack([discs[0]] * 3), scale=(1, 0.1, 0.1), translate=(0, 5, 0))
@@ -84,6 +112,16 @@ def test_shapes_as_a_mask(bench, viewer, discs, slices):
     expected = np.zeros((3, 80, 80), bool)
     expected[list(slices) if len(slices) > 1 else ..., 10:40, 10:70] = True
     np.testing.assert_array_equal(bench.run(bench.open("K-means", mask=shapes)).data != 0, expected)
+
+
+def test_copied_call_reads_shapes(bench, viewer, discs, qapp):
+    viewer.add_image(discs[0])
+    widget = bench.open("K-means", mask=viewer.add_shapes([[[30, 30], [25, 20]]], shape_type="ellipse"))
+    layer = bench.run(widget)
+    widget.copy_call.native.click()
+    exec(qapp.clipboard().text(), namespace := {"viewer": viewer})
+    np.testing.assert_array_equal(namespace["result"].labels, layer.data)
+    assert (layer.data != 0).sum() == pytest.approx(np.pi * 25 * 20, rel=0.05)
 
 
 def test_seeds_stay_with_their_image(bench, viewer, discs):
@@ -126,3 +164,24 @@ def test_napari_knows_of_a_run(bench, viewer, scene, ending):
     widget.max_iterations.value = 2
     bench.run(widget)
     assert not (tasks.is_busy() or progress._all_instances)
+
+
+def test_window_says_that_it_waits_for_the_compiler(bench):
+    gate = threading.Event()
+
+    class Held(numba.core.event.Listener):
+        def on_start(self, _):
+            gate.wait(60)
+
+        def on_end(self, _):
+            pass
+
+    def job():
+        with numba.core.event.install_listener("numba:compile", Held()):
+            yield Value(numba.njit(lambda: 1)())
+
+    widget = bench.open()
+    widget.run_task(job(), lambda _: None)
+    bench.until(lambda: "Waiting for code to compile" in widget.compiling.value)
+    gate.set()
+    bench.until(lambda: not widget.compiling.value)

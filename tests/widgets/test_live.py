@@ -100,9 +100,11 @@ def test_neither_outputs_nor_looking_around_refit(bench, viewer, painting, qtbot
     assert not widget.busy
 
 
-def test_one_painted_class_asks_for_a_second(bench, painting):
-    widget, seeds = painting
-    seeds.undo()
+def test_baseline_asks_for_a_second_painted_class(bench, viewer, scene):
+    viewer.add_image(scene[0])
+    widget = bench.open("K-means", live=True)
+    widget.new_seeds.native.click()
+    widget.seeds.value.paint((10, 10), 1)
     bench.settle(widget)
     assert "second class" in widget.status.value
 

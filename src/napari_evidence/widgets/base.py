@@ -11,7 +11,7 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ..methods.api import evidential_em
-from .compiling import add_compile_notice
+from .compiling import CompileNotice
 from .fields import button
 from .inputs import InputFields
 from .layers.axes import Axes
@@ -176,7 +176,7 @@ class Workbench(TaskForm):
             live,
         )
         self.add_status(self.run_section)
-        add_compile_notice(self.run_section, self.method.__name__)
+        self._compile_notice = CompileNotice(self.run_section, self.method.__name__, lambda: self.busy)
 
     def _run(self, *, live: bool) -> None:
         self.launch(partial(self.job, live=live), quiet=live)

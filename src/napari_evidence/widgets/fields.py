@@ -7,12 +7,17 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSlider, FloatSpinBox, Labe
 from magicgui.widgets.bases import ValuedContainerWidget
 from napari.layers import Layer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractItemView, QComboBox, QListView, QSizePolicy
+from qtpy.QtWidgets import QAbstractItemView, QComboBox, QListView, QSizePolicy, QSlider
 
 from ..core.input.options import Option
 
 _STARTING_VALUES = {"alpha": 0.5, "tolerance": 1e-4}
 """What an automatic option shows when Auto is first unticked."""
+_WORDS = {
+    ("scope", "auto"): "automatic",
+    ("scope", "all"): "all that looks like the strokes",
+    ("scope", "painted"): "only what is painted",
+}
 _CHIPS = """
 QListWidget::item { height: 20px; margin: 1px; padding: 0 4px; border: 1px solid grey; border-radius: 3px }
 QListWidget::item:selected { background: #4661c4; color: white }
@@ -44,6 +49,11 @@ class Automatic(ValuedContainerWidget[Any]):
 
 
 class Slider(FloatSlider):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        track = self.native.findChild(QSlider)  # A click beside the handle would move it by a hundred-thousandth.
+        track.setPageStep((track.maximum() - track.minimum()) // 20)
+
     def get_value(self) -> float:
         return round(super().get_value(), 4)  # magicgui turns 0.29 into 0.289999.
 
@@ -116,12 +126,24 @@ class Several(Select):
         """The entries change only through `offer`."""
 
 
+class Channels(Several):
+    """While all count, a click picks one alone."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.native.itemClicked.connect(self._on_click)
+
+    def _on_click(self, item: Any) -> None:
+        if not item.isSelected() and len(self.value) == len(self.choices) - 1:
+            self.value = [self.choices[self.native.row(item)]]
+
+
 def option_field(name: str, option: Option, default: Any) -> Any:
     """The control for an option, showing its default."""
     common: dict[str, Any] = {"name": name, "label": name.replace("_", " ").capitalize(), "tooltip": option.help}
     if option.choices:
         field = Choice(**common)
-        field.offer([(choice, choice) for choice in option.choices], default)
+        field.offer([(_WORDS.get((name, choice), choice), choice) for choice in option.choices], default)
         return field
     if option.kind is bool:
         return CheckBox(value=default, **common)

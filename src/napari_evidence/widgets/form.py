@@ -51,8 +51,8 @@ class Section(QWidget):
         self.rows.setVerticalSpacing(4)
         self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
 
-    def add(self, field: Field, *beside: Widget, labelled: bool = True) -> Field:
-        """Add a row with the field, and any others to its right."""
+    def add(self, field: Field, *beside: Widget, labelled: bool = True, label: str = "") -> Field:
+        """Add a row with the field, and any others to its right. Buttons and boxes get a label only if given one."""
         row = QWidget()
         line = QHBoxLayout(row)
         line.setContentsMargins(0, 0, 0, 0)
@@ -62,8 +62,8 @@ class Section(QWidget):
             self._enlist(0, part)  # At 0, since each field leaves the owner's own layout again on the next line.
             line.addWidget(part.native, stretch=int(part is field or isinstance(field, ButtonWidget)))
         self._wheel.guard(row)
-        if labelled and not isinstance(field, ButtonWidget):
-            self.rows.addRow(field.label, row)
+        if label or (labelled and not isinstance(field, ButtonWidget)):
+            self.rows.addRow(label or field.label, row)
             self.rows.labelForField(row).setToolTip(field.tooltip)
         else:
             self.rows.addRow(row)

@@ -10,10 +10,11 @@ from magicgui.widgets import LineEdit, SpinBox
 from napari.layers import Image, Labels, Layer, Shapes
 
 from ..measure.scores import TRUTH_KINDS
-from .fields import Automatic, Choice, LayerChoice, Several
+from .fields import Automatic, Channels, Choice, LayerChoice, Several
 from .form import Form, Section
 from .layers.axes import Axes, readings
 from .layers.calibration import calibration_of, describe_pixel_size, full_resolution, is_rgb, state_pixel_size
+from .layers.placement import show_channel
 from .layers.snapshot import visible_window
 from .layers.tags import role_of
 from .running.request import Request
@@ -46,7 +47,8 @@ class InputFields:
         self.axes = form.main_section.add(
             Choice(name="axes", label="Read as", tooltip="t counts separate images, z slices of a volume, c channels.")
         )
-        self.channels = Several(name="channels", label="Channels", tooltip="The channels that count. Click to toggle.")
+        tooltip = "The channels that count. Click one to use it alone, and others to add them."
+        self.channels = Channels(name="channels", label="Channels", tooltip=tooltip)
         self.more_channels = Several(
             name="more_channels", label="Add layers", tooltip="Other image layers to use as further channels."
         )
@@ -71,6 +73,7 @@ class InputFields:
         self.images[0].changed.connect(self.refresh)
         self.axes.changed.connect(self._offer_channels)
         self.axes.changed.connect(self._show_pixel_size)
+        self.channels.changed.connect(self._show_chosen_channel)
         self.pixel_size.changed.connect(self._take_pixel_size)
         self.pixel_size.native.editingFinished.connect(self._show_pixel_size)
 
@@ -156,6 +159,12 @@ class InputFields:
             for event in _CALIBRATING:
                 image.events[event].connect(self._show_pixel_size)
         self._used_mask = None
+
+    def _show_chosen_channel(self) -> None:
+        """Else the result would lie over a channel that had no part in it."""
+        axes, layer = self._reading(), self.images[0].value
+        if axes and self.chosen_channels and not is_rgb(layer) and axes.letters[-1] != "c":
+            show_channel(self._viewer, layer, axes.letters.index("c"), self.chosen_channels)
 
     def _show_pixel_size(self) -> None:
         if not self._size_error:

@@ -82,7 +82,7 @@ class ClassNames(ValuedContainerWidget[dict[int, str]]):
     def _add_row(self, position: int, class_id: int) -> tuple[QToolButton, QLineEdit]:
         brush, edit = QToolButton(), QLineEdit()
         brush.setText(str(class_id))
-        brush.setToolTip("Paint strokes of this class.")
+        brush.setToolTip("Paint with this class.")
         brush.clicked.connect(partial(self._on_brush, class_id))
         edit.textEdited.connect(partial(self._on_typed, class_id))
         row, column = divmod(position, _COLUMNS)

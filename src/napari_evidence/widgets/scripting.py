@@ -30,7 +30,7 @@ def python_call(method: Method[...], outcome: Outcome) -> str:
     layers = {name: request.layers[name] for name in arrays}
     pairs = zip([*request.images, *layers.values()], [*inputs.images, *arrays.values()], strict=True)
     lines = ["import napari_evidence as ne"]
-    if inputs.axes.is_packed and all(array is layer.data and not layer.multiscale for layer, array in pairs):
+    if inputs.axes.is_packed and all(array is layer.data and layer.direct for layer, array in pairs):
         arguments = [f"{_quote(image)}.data" for image in request.images]
         arguments += [f"{name}={_quote(layer)}.data" for name, layer in layers.items()]
         arguments += [f"{name}={value!r}" for name, value in inputs.geometry(stack=stack).items() if value is not None]

@@ -16,6 +16,7 @@ from .layers.colours import class_colours
 from .layers.corrections import Corrections
 from .layers.outputs import SEGMENTATION
 from .layers.snapshot import visible_window
+from .layers.tags import tag_of
 from .messages import Message, Picture
 from .naming import ClassNames
 from .running import segmenting
@@ -45,7 +46,7 @@ class Segmenter(Workbench):
     """The last finished run."""
 
     def add_controls(self) -> None:
-        self._reusable = self._swapped = False
+        self._reusable = self._swapped = self._hinted = False
         self.maps_shown: set[str] = set()
         self._assessed: Corrections | None = None
         self._assessor = Runner(self.native, self._activity.end_if_idle)
@@ -229,6 +230,11 @@ class Segmenter(Workbench):
         super().create_seeds(*args)
 
     def _take_brush(self, class_id: int) -> None:
+        """For strokes, unless the user is correcting the segmentation."""
+        active, run = self.viewer.layers.selection.active, self.last_run
+        if run and active and active is self.outputs.layer(run.source, SEGMENTATION) and active.mode != "pan_zoom":
+            active.selected_label = self.class_names.listed_id(class_id, tag_of(active)["background"])
+            return
         if self.seeds.value is None:
             background = self.class_names.background
             self.create_seeds()
@@ -270,6 +276,8 @@ class Segmenter(Workbench):
         self._rename_layers()
         self._assess()
         carried = ["Your corrections are kept."] if self.corrections() else []
+        if not (carried or outcome.remark or self.seeds.value or self._hinted):
+            carried, self._hinted = ["If it is not right, click a class's number and paint some strokes."], True
         self.say(" ".join([_describe(outcome), *carried, *outcome.result.notes, *_remarks(outcome.request)]))
         if outcome.window is not None:
             self._view_timer.start()

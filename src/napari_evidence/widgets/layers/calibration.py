@@ -126,6 +126,7 @@ def _from_file(path: str | None, shape: tuple[int, ...]) -> Calibration:
     """Nothing, unless the layer has the file's shape. Axes of length 1 count as separate images."""
     if path is None:
         return Calibration()
+    from ...batch.cli.outputs.records import background_of
     from ...batch.formats import describe_image
 
     try:
@@ -141,5 +142,5 @@ def _from_file(path: str | None, shape: tuple[int, ...]) -> Calibration:
         dict(file.spacing),
         file.unit and length_symbol(file.unit),
         dict(file.origin),
-        getattr(file, "background", None),
+        file.background or background_of(Path(path)),
     )

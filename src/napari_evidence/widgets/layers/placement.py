@@ -62,11 +62,24 @@ def go_to(viewer: Any, source: Layer, axes: Axes, pixel: Any, *, centre: bool = 
     """Show the slice that holds a pixel, on the same channel as now, and move the camera to it if `centre`."""
     index = data_position(viewer, source, viewer.dims.point)
     index[axes.positions("tzyx")] = pixel
+    point = _move_sliders(viewer, source, index)
+    if centre:
+        viewer.scene.camera.center = tuple(point[list(viewer.dims.displayed)])
+
+
+def show_channel(viewer: Any, source: Layer, axis: int, channels: tuple[int, ...]) -> None:
+    """Move to the first of these channels, unless one of them is on show."""
+    index = data_position(viewer, source, viewer.dims.point)
+    if round(index[axis]) not in channels:
+        index[axis] = channels[0]
+        _move_sliders(viewer, source, index)
+
+
+def _move_sliders(viewer: Any, source: Layer, index: np.ndarray) -> np.ndarray:
     point = np.array(viewer.dims.point)
     point[-source.ndim :] = source.data_to_world(index) * to_viewer(viewer, source)
     viewer.dims.point = tuple(point)
-    if centre:
-        viewer.scene.camera.center = tuple(point[list(viewer.dims.displayed)])
+    return point
 
 
 def pixel_at(viewer: Any, position: Any, source: Layer, axes: Axes) -> np.ndarray:

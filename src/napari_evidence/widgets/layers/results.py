@@ -13,12 +13,13 @@ from .tags import TAG, tag_of
 
 
 def add_labels_file(viewer: Any, path: Path, source: Layer) -> Labels:
-    from ...batch.formats import Layout, read_image
+    from ...batch.cli.outputs.records import background_of
+    from ...batch.formats import read_labels
 
     for layer in [layer for layer in viewer.layers if tag_of(layer).get("file") == str(path)]:
         if tag_of(layer)["written"] == path.stat().st_mtime:
             return layer
-    file = read_image(path, Layout())
+    file = read_labels(path)
     known = calibration_of(source)
     options = readings(tuple(full_resolution(source).shape), is_rgb(source), known.letters)
     axes = next((axes for axes in options if _long_axes(axes.pixels) == sorted(file.data.shape)), None)
@@ -26,7 +27,7 @@ def add_labels_file(viewer: Any, path: Path, source: Layer) -> Labels:
         raise ValueError(f"{path.name} does not have the shape of '{source.name}'. Apply to the folder again.")
     order = [letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1 and letter != "c"]
     data = file.data.transpose([file.axes.index(letter) for letter in order]) if {*order} == {*file.axes} else file.data
-    background = getattr(file, "background", None)
+    background = file.background or background_of(path)
     tag = {"role": "segmentation", "file": str(path), "written": path.stat().st_mtime, "background": background}
     return viewer.add_labels(
         as_layer_data(data.reshape(axes.pixels.shape), source, axes),

@@ -22,7 +22,8 @@ class Snapshot:
     name: str
     data: Any
     rgb: bool
-    multiscale: bool
+    direct: bool
+    """Whether `data` is what a script gets as `layer.data`."""
     to_world: np.ndarray
     """The homogeneous matrix from the layer's axes, less RGB, to the viewer's, in `units`."""
     units: tuple[Any, ...]
@@ -35,7 +36,7 @@ class Snapshot:
         if isinstance(layer, Labels) and isinstance(data, np.ndarray):
             data = data.copy()  # The user may go on painting.
         return cls(
-            layer.name, data, is_rgb(layer), layer.multiscale, to_world(layer), layer.units, background_of(layer)
+            layer.name, data, is_rgb(layer), not layer.multiscale, to_world(layer), layer.units, background_of(layer)
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from magicgui.widgets import CheckBox
 
 from ..fields import button, text
+from ..layers.outputs import SEGMENTATION
 from ..layers.placement import go_to, pixel_at
 from ..running.doubt import doubtful_regions
 from ..running.scoring import Assessment
@@ -32,16 +33,18 @@ class CheckPanel:
         section = host.add_tab("Check")
         self._scores = section.add(text("scores"), labelled=False)
         self._maps = {
-            name: CheckBox(name=f"show_{name}", text=name.capitalize(), tooltip=tooltip)
-            for name, tooltip in _MAPS.items()
+            name: CheckBox(name=f"show_{name}", text=name, tooltip=tooltip) for name, tooltip in _MAPS.items()
         }
         boxes = list(self._maps.values())
-        section.add(*boxes[:3])
-        section.add(*boxes[3:])
+        section.add(*boxes[:3], label="Show")
+        section.add(*boxes[3:], label=" ")
         for box in boxes:
             box.changed.connect(self._show_maps)
         tooltip = "Go to the next doubtful region, largest first. A stroke there helps most."
-        section.add(button("next_doubt", f"Go to the next doubt ({KEY})", tooltip, self.next_doubt))
+        section.add(
+            button("next_doubt", f"Next doubt ({KEY})", tooltip, self.next_doubt),
+            button("correct", "Correct by hand", "Take a brush to the segmentation itself.", self._correct),
+        )
         self._hover = section.add(text("evidence", _HOVER_HINT), labelled=False)
         self._section = section
         host.finished.connect(self._on_finished)
@@ -57,6 +60,15 @@ class CheckPanel:
             self._host.run_task(doubtful_regions(outcome.maps["uncertainty"], outcome.inputs.axes.pixels), self._visit)
         else:
             self._visit(self._places)
+
+    def _correct(self) -> None:
+        host = self._host
+        if host.finished_outcome() and host.last_run:
+            if not (layer := host.outputs.layer(host.last_run.source, SEGMENTATION)):
+                return host.say("The segmentation's layer is gone or serves as an input. Press Run for a new one.")
+            host.viewer.layers.selection.active = layer
+            layer.visible, layer.mode = True, "paint"
+            host.say("Paint or fill on the segmentation; click a class's number to use it. New runs keep your changes.")
 
     def _visit(self, places: list[np.ndarray]) -> None:
         host = self._host
@@ -120,7 +132,7 @@ def _describe_pixel(outcome: Outcome, pixel: tuple[int, ...], name_of: Callable[
     values = ", ".join(
         f"{name} {maps[name][pixel]:.2f}" for name in ("uncertainty", "ignorance", "conflict") if name in maps
     )
-    lines = [f"Here: {name_of(maps['labels'][pixel])}, with {values}"]
+    lines = [f"Found here: {name_of(maps['labels'][pixel])}, with {values}"]
     for class_id, masses in zip(outcome.result.class_ids, maps.get("mass", ()), strict=False):
         mass = masses[pixel]
         lines.append(f"{name_of(class_id)}: belief {mass:.2f}, plausibility {mass + maps['ignorance'][pixel]:.2f}")

@@ -62,7 +62,8 @@ class FolderPanel:
         except ValueError as error:
             return host.report(error)
         self.table.set_rows([])
-        host.run_task(segment_folder(images, plan, model), lambda words: host.say(words + position_warning(model)))
+        remarks = position_warning(model) + " The mask holds for this image only." * (host.mask.value is not None)
+        host.run_task(segment_folder(images, plan, model), lambda words: host.say(words + remarks))
 
     def preview(self) -> None:
         host = self._host

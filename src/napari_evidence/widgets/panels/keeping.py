@@ -90,4 +90,5 @@ class KeepPanel:
     def _copy(self) -> None:
         if outcome := self._host.finished_outcome():
             QApplication.clipboard().setText(python_call(self._host.method, outcome))
-            self._host.say("Copied. Paste it into napari's console or a script.")
+            but = " It gives the result without your corrections." * bool(self._host.corrections())
+            self._host.say(f"Copied. Paste it into napari's console or a script.{but}")

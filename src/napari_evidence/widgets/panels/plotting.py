@@ -13,7 +13,7 @@ from .plot import Plot
 class PlotPanel:
     def __init__(self, host: Segmenter) -> None:
         self._host = host
-        self.plot = Plot(host, host.add_tab("Plots"), 280)
+        self.plot = Plot(host, host.add_tab("Plots"), 240)
         host.iterated.connect(self._show)
         host.finished.connect(self._on_finished)
 

@@ -59,5 +59,6 @@ def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, 
         letters, spacing, origin = "tzyx", spacing and (1.0, *spacing), (0.0, *origin)
     else:
         labels, letters = pixels.pack(labels), "t" * ("t" in letters) + letters.replace("t", "")
-    write_labels(path, labels, axes=letters, spacing=spacing, unit=full_name(request.unit), origin=origin)
+    placed: dict[str, Any] = {"spacing": spacing, "unit": full_name(request.unit), "origin": origin}
+    write_labels(path, labels, axes=letters, background=outcome.result.background, **placed)
     yield Value(f"Wrote the whole segmentation to {path.name}.")

@@ -1,7 +1,6 @@
 """The work file: a zip archive of a JSON header and NumPy arrays. docs/widgets.md describes it."""
 
 import json
-import os
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -41,8 +40,6 @@ def write_work(work: Work, path: Path) -> None:
     arrays = {name: np.asarray(array) for name, array in work.arrays.items()}
     with whole_or_nothing(path) as partial, partial.open("xb") as file:
         np.savez_compressed(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **arrays)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def read_work(path: Path) -> Work:

@@ -31,8 +31,12 @@ def _open_in_its_widget(path: str) -> list[tuple[None]]:
     work = read_work(Path(path))
     if (viewer := napari.current_viewer()) is None or work.header.get("method") not in WIDGETS:
         raise ValueError("Saved work needs an open napari window, and a version of the plugin that has its method.")
-    dock, widget = viewer.window.add_plugin_dock_widget("napari-evidence", WIDGETS[work.header["method"]])
-    dock.show()
+    method = work.header["method"]
+    docked = (one for one in viewer.window.dock_widgets.values() if isinstance(one, Segmenter))
+    widget: Any = next((one for one in docked if one.method.__name__ == method), None)
+    if widget is None:
+        _, widget = viewer.window.add_plugin_dock_widget("napari-evidence", WIDGETS[method])
+    widget.native.parent().show()
     restore(widget, work, Path(path))
     return [(None,)]  # To napari this says that the file was read and that there is nothing for it to add.
 
