@@ -48,7 +48,16 @@ contributions:
     - id: napari-evidence.resume_work
       title: Resume saved work
       python_name: napari_evidence.widgets.work.resuming:get_reader
+    - id: napari-evidence.read_image
+      title: Open a microscope's or scanner's file
+      python_name: napari_evidence.widgets.reader:get_reader
   readers:
+    - command: napari-evidence.read_image
+      accepts_directories: true
+      filename_patterns: [
+        "*.nii", "*.nii.gz", "*.nd2", "*.lif", "*.czi", "*.dcm", "*.dicom", "*.ima", "*.nrrd", "*.nhdr", "*.mha", "*.mhd",
+        "*.mrc", "*.mrcs", "*.map", "*.map.gz", "*.rec", "*.h5", "*.hdf5",
+      ]
     - command: napari-evidence.resume_work
       filename_patterns: ["*.evidence"]
   widgets:

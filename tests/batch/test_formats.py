@@ -170,6 +170,7 @@ def test_dots_per_inch_are_passed_on_but_are_no_pixel_size(command, horse, table
     assert table()[0]["unit"] == "pixel"
     with tifffile.TiffFile("out/a_labels.tif") as file:
         assert (file.pages[0].resolution, file.pages[0].resolutionunit) == ((600, 600), tifffile.RESUNIT.INCH)
+    assert not read("out/a_labels.tif").spacing
 
 
 @pytest.mark.parametrize("shape", [(20, 24, 9), (20, 24, 3), (20, 24, 1), (20, 24, 1, 2), (20, 24, 6, 2)])

@@ -11,6 +11,7 @@ import typer
 
 from ...core.input.options import Option
 from ..formats.axes import Layout
+from ..formats.units import unit_named
 from .plan import METHODS, Plan
 
 GUIDES, OUTPUTS, FILES, OPTIONS = "Guidance and scoring", "Outputs", "Reading the files", "Options of the method"
@@ -50,8 +51,10 @@ COMMON: dict[str, Flag] = {
     "channel_axis": _flag(int, "The position of the channel axis; --axes says more.", FILES),
     "batch_axis": _flag(int, "The position of an axis of separate images; --axes says more.", FILES),
     "spacing": _flag(str, "The pixel size along each spatial axis, such as 2,0.5,0.5.", FILES, metavar="LIST"),
+    "unit": _flag(str, "The unit of --spacing, such as um.", FILES),
 }
 NEEDS = {
+    "unit": "spacing",
     **dict.fromkeys(("truth_is", "ignore"), "truth"),
     **dict.fromkeys(("no_split", "min_size", "no_fill_holes", "drop_border"), "objects"),
 }
@@ -107,6 +110,8 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         raise _refusal("class_prior", f"is not an option of the method {method}")
     if axes and not (len(set(axes) & set("tczyx")) == len(axes) and {"y", "x"} <= set(axes)):
         raise _refusal("axes", f"takes y, x and any of t, c and z, each once; got {axes!r}")
+    if "unit" in given and not unit_named(given["unit"]):
+        raise _refusal("unit", f"takes a length such as nm, um or mm; got {given['unit']!r}")
     series = given.get("series", "")
     if series not in ("", "all") and not series.isdecimal():
         raise _refusal("series", f"takes a number from 0 up, or all; got {series!r}")
@@ -123,7 +128,7 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
             channel=_numbers(given, "channel", int),
             spacing=spacing,
             series=int(series) if series.isdecimal() else None,
-            **_only(given, "channel_axis", "batch_axis"),
+            **_only(given, "unit", "channel_axis", "batch_axis"),
         ),
         recursive=given["recursive"],
         slices=given["slices"],

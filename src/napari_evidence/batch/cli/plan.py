@@ -24,12 +24,12 @@ class Plan:
     options: dict[str, Any] = field(default_factory=dict)
     """Those of the method's options that the user set."""
     layout: Layout = field(default_factory=Layout)
+    patterns: dict[str, str] = field(default_factory=dict)
+    """For each kind of file that goes with an input (seeds, mask, truth, ...), its path or a pattern with {name}."""
     recursive: bool = False
     slices: bool = False
     """Whether the images of a folder are the slices of one volume."""
     all_series: bool = False
-    patterns: dict[str, str] = field(default_factory=dict)
-    """For each kind of file that goes with an input (seeds, mask, truth, ...), its path or a pattern with {name}."""
     scoring: dict[str, Any] = field(default_factory=dict)
     model: Path | None = None
     model_channels: tuple[int, ...] | None = None

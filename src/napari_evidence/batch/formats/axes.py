@@ -21,6 +21,8 @@ class Layout:
     channel_axis: int | None = None
     batch_axis: int | None = None
     spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+    """That of `spacing`."""
     is_stack: bool = False
     """Whether the file must hold several images, so that slices are taken for them if it has no others."""
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,7 +12,7 @@ from pylibCZIrw import czi
 
 from .axes import with_channels
 from .blocks import Region, pixels, plane_by_plane
-from .limits import RefusedError, check_claim, check_series
+from .limits import RefusedError, check_claim, check_complete, check_series
 from .raster import Raster, Request, Timing
 
 TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
@@ -38,12 +39,16 @@ def read(path: Path, request: Request) -> Raster:
         sizes = {axis: end for axis, (_, end) in file.total_bounding_box.items() if axis not in "YX"}
         shape = (sizes.pop("T"), sizes.pop("C"), sizes.pop("Z"), box.h, box.w)
         check_claim(shape, np.dtype("u1"), path.stat().st_size)
-        kinds, metadata = set(file.pixel_types.values()), ElementTree.fromstring(file.raw_metadata)
+        tiles, metadata = _tiles(file, box, {"S": scene}), ElementTree.fromstring(file.raw_metadata)
     if others := [axis for axis, length in sizes.items() if length > 1]:
         raise RefusedError(
             f"it is raw data with the axis {others[0]}, such as phases or views; process it in ZEN first"
         )
+    check_complete(sum(map(_least_bytes, tiles)) < path.stat().st_size)
+    kinds = {tile.pixelType.name for tile in tiles}
     dtype, colour = np.result_type(*(TYPES[kind] for kind in kinds)), any("Bgr" in kind for kind in kinds)
+    if sum((tile.logicalRect.w, tile.logicalRect.h) == (box.w, box.h) for tile in tiles) < prod(shape[:3]):
+        dtype = np.dtype("f4")  # A mosaic, or a run that was stopped, has gaps.
     read = partial(_read, path.absolute(), scene, (box.x, box.y), dtype)
     data = pixels(read, (*shape, 3 if colour else 1), dtype, (1, 1, 1, TILE, TILE, 3), request.lazy)
     distances = metadata.iterfind("Metadata/Scaling/Items/Distance")
@@ -62,12 +67,38 @@ def read(path: Path, request: Request) -> Raster:
     return replace(with_channels(raster), colour=shape[1] == 1)
 
 
+def _tiles(file: Any, window: Any, plane: dict[str, int | None]) -> list[Any]:
+    """The stored pieces of full resolution that reach into the window."""
+    tiles: list[Any] = []
+
+    def collect(index: int, tile: Any) -> bool:
+        tiles.append(tile)
+        return True
+
+    file.enumerate_subblocks_subset(collect, roi=window, only_layer0=True)
+    return [tile for tile in tiles if all(plane.get(axis, at) == at for axis, at in tile.coordinate.to_dict().items())]
+
+
+def _least_bytes(tile: Any) -> int:
+    """The library pads a tile that is shorter than it claims to be."""
+    kind, size = tile.pixelType.name, tile.physicalSize
+    return 0 if tile.compressionModeRaw else size.w * size.h * np.dtype(TYPES[kind]).itemsize
+
+
 def _read(path: Path, scene: int | None, corner: tuple[int, int], dtype: np.dtype, region: Region) -> np.ndarray:
     rows, columns = region[3:5]
     window = (corner[0] + columns.start, corner[1] + rows.start, columns.stop - columns.start, rows.stop - rows.start)
     with czi.open_czi(str(path)) as file:
 
         def plane(t: int, c: int, z: int) -> np.ndarray:
-            return file.read(window, {"T": t, "C": c, "Z": z}, scene)[..., ::-1].astype(dtype)  # From BGR.
+            at = {"T": t, "C": c, "Z": z}
+            values = file.read(window, at, scene)[..., ::-1].astype(dtype)  # From BGR.
+            if dtype.kind == "f":
+                covered = np.zeros(values.shape[:2], bool)
+                for box in (tile.logicalRect for tile in _tiles(file, window, {**at, "S": scene})):
+                    top, left = box.y - window[1], box.x - window[0]
+                    covered[max(0, top) : top + box.h, max(0, left) : left + box.w] = True
+                values[~covered] = np.nan
+            return values
 
         return plane_by_plane(plane, region, 3)

@@ -29,7 +29,7 @@ def read(path: Path, request: Request) -> Raster:
         stored = file[name := names[request.series or 0]]
         if not request.as_ids:  # Blank chunks need not be stored.
             check_claim(stored.shape, stored.dtype, held := stored.id.get_storage_size())
-            check_complete(held > 0 or stored.is_virtual)
+            check_complete(stored.is_virtual or (_has_all_chunks(stored) if stored.chunks else held > 0))
         shape, dtype, chunks = stored.shape, stored.dtype.newbyteorder("="), stored.chunks or (1,) * stored.ndim
         attributes, labels = dict(stored.attrs), [axis.label for axis in stored.dims]
     tags = json.loads(attributes.get("axistags", '{"axes": []}'))["axes"]
@@ -43,6 +43,11 @@ def read(path: Path, request: Request) -> Raster:
     unit = unit_named(sizes["x"][1]) if "x" in sizes else None
     data = pixels(partial(_read, path.absolute(), name), shape, dtype, chunks, request.lazy)
     return Raster(data, axes, in_one_unit(sizes, unit), unit, notes=notes)
+
+
+def _has_all_chunks(stored: h5py.Dataset) -> bool:
+    """An export that was broken off leaves chunks unwritten, which would read as 0."""
+    return bool(stored.id.get_num_chunks() >= np.ceil(np.divide(stored.shape, stored.chunks)).prod())
 
 
 def _read(path: Path, name: str, region: Region) -> np.ndarray:

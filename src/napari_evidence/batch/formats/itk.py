@@ -1,7 +1,9 @@
 """NRRD and MetaImage, through SimpleITK."""
 
 import re
+import zlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,15 @@ def parts(path: Path, series: int | None = None) -> list[Path]:
     return [path, detached] if detached.is_file() else [path]
 
 
+def _unpacked_size(path: Path) -> int:
+    """ITK does not check how much a compressed MetaImage unpacks to, and leaves the rest as it found the memory."""
+    holder, unpacker = parts(path)[-1], zlib.decompressobj(zlib.MAX_WBITS | 32)
+    with holder.open("rb") as file:
+        if holder == path:
+            next(line for line in file if line.startswith(b"ElementDataFile"))
+        return sum(len(unpacker.decompress(piece)) for piece in iter(partial(file.read, HEADER_BYTES), b""))
+
+
 def read(path: Path, request: Request) -> Raster:
     check_series(request.series, 1)
     reader = sitk.ImageFileReader()
@@ -37,8 +48,9 @@ def read(path: Path, request: Request) -> Raster:
     shape, stored = (*size[::-1], channels), sum(part.stat().st_size for part in parts(path))
     packed = _field(path, "CompressedData|encoding").lower() in ("true", "gzip", "gz")
     check_claim(shape, dtype, stored, BEST_GZIP if packed else 1)
-    check_complete(int(_field(path, "CompressedDataSize") or 0) <= stored)
     check_whole(shape, dtype)
+    if packed and path.suffix.lower() in (".mha", ".mhd"):
+        check_complete(_unpacked_size(path) >= np.prod(shape) * dtype.itemsize)
     data = sitk.GetArrayFromImage(reader.Execute()).reshape(shape)
 
     count = min(len(size), 3)
@@ -67,5 +79,5 @@ def write(path: Path, raster: Raster) -> None:
     image.SetSpacing(raster.header["steps"][: len(size)])
     image.SetOrigin(origin)
     image.SetDirection(direction.ravel().tolist())
-    with whole_or_nothing(path) as partial:
-        sitk.WriteImage(image, str(partial), useCompression=True)
+    with whole_or_nothing(path) as scratch:
+        sitk.WriteImage(image, str(scratch), useCompression=True)

@@ -30,7 +30,7 @@ def read(path: Path, request: Request) -> Raster:
         packed = file.is_legacy or file.attributes.compressionType in ("lossless", "lossy")
         check_claim(file.shape, file.dtype, path.stat().st_size, BEST_GZIP if packed else 1)
         frames = prod(length for axis, length in file.sizes.items() if axis not in FRAME)
-        check_complete(frames <= file.attributes.sequenceCount and (packed or file.nbytes < path.stat().st_size))
+        check_complete(file.is_legacy or _whole_frames(file, 0 if packed else file.nbytes // frames) >= frames)
         sizes = {axis: length for axis, length in file.sizes.items() if axis != "P"}
         channels = [] if file.is_legacy else file.metadata.channels or []
         known = channels[0].volume.axesCalibrated if channels else (file.voxel_size().x != 1,) * 3
@@ -50,6 +50,12 @@ def read(path: Path, request: Request) -> Raster:
         notes=notes,
     )
     return with_channels(raster)
+
+
+def _whole_frames(file: Any, size: int) -> int:
+    """The library fills a missing frame with zeros, and reads on past a short one. Only its own index tells."""
+    stored = [length for name, (_, length) in file._rdr.chunkmap.items() if name.startswith(b"ImageDataSeq")]
+    return sum(length >= size or length == -1 for length in stored)  # Some files do not state the length.
 
 
 def _read(path: Path, position: int, region: Region) -> np.ndarray:

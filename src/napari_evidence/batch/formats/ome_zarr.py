@@ -90,6 +90,15 @@ def _calibrated(raster: Raster, pyramid: dict[str, Any], spellings: list[str | N
     return replace(raster, placement=placement, frame="stage")
 
 
+def coarser_levels(path: Path, number: int) -> list[da.Array]:
+    """Those after the finest, without the axes that have length 1 there."""
+    node: Any = zarr.open(store=path / series(path)[number], mode="r")
+    if isinstance(node, zarr.Array):
+        return []
+    finest, *coarser = (da.from_zarr(node[level["path"]]) for level in _attributes(node)["multiscales"][0]["datasets"])
+    return [level[tuple(0 if length == 1 else slice(None) for length in finest.shape)] for level in coarser]
+
+
 def write(path: Path, raster: Raster) -> None:
     write_pyramid(
         path,

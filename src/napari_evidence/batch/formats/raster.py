@@ -44,6 +44,8 @@ class Raster:
     """One for each channel, or none."""
     colour: bool = False
     """Whether the channels are red, green and blue."""
+    converted: bool = False
+    """Whether the values are not the stored ones, which a plain reader such as napari's gives."""
     placement: np.ndarray | None = None
     """Rows that take a pixel's (x, y, z, 1) to where its centre lies in `frame`."""
     frame: str = ""
@@ -91,18 +93,21 @@ class Raster:
     def noting(self, note: str) -> Raster:
         return replace(self, notes=(*self.notes, note))
 
+    def converted_to(self, values: Any) -> Raster:
+        return replace(self, data=values, converted=True)
+
     def hiding(self, missing: Any) -> Raster:
         """With NaN for the missing pixels, which every method leaves out."""
         if not self.is_lazy and not np.any(missing):
             return self
-        return replace(self, data=np.where(missing, np.float32("nan"), as_floats(self.data)))
+        return self.converted_to(np.where(missing, np.float32("nan"), as_floats(self.data)))
 
     def rescaled(self, slope: Any, intercept: Any) -> Raster:
         """With the measured values in place of the stored ones."""
         if np.all(slope == 1) and not np.any(intercept):
             return self
         values = as_floats(self.data)
-        return replace(self, data=values * np.asarray(slope, values.dtype) + np.asarray(intercept, values.dtype))
+        return self.converted_to(values * np.asarray(slope, values.dtype) + np.asarray(intercept, values.dtype))
 
     def placed(self, placement: np.ndarray, frame: str) -> Raster:
         """With the pixel size and origin that these rows imply."""

@@ -13,6 +13,7 @@ from .limits import DAMAGED, RefusedError
 from .places import check_same_place, turned
 from .raster import Raster, Request, in_order
 from .registry import module_for
+from .units import unit_named
 
 AS_STORED = Layout()
 
@@ -123,7 +124,7 @@ def _settled(raster: Raster, layout: Layout) -> Raster:
     if layout.spacing is not None:
         if len(layout.spacing) != len(spatial):
             raise ValueError(f"--spacing needs one value for each of its axes {', '.join(spatial)}")
-        return replace(raster, spacing=dict(zip(spatial, layout.spacing, strict=True)), unit=None)
+        return replace(raster, spacing=dict(zip(spatial, layout.spacing, strict=True)), unit=unit_named(layout.unit))
     if raster.spacing and "z" in spatial and "z" not in raster.spacing:
         return raster.noting("The file gives no distance between slices, so cubes were assumed; see --spacing.")
     return raster

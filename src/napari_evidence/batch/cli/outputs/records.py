@@ -154,11 +154,16 @@ def results_in(folder: Path) -> list[tuple[Path, Path]]:
     ]
 
 
-def background_of(labels: Path) -> int | None:
-    """The id of the background, if the file is the labels that a run wrote where it lies."""
+def report_of(labels: Path) -> dict[str, Any]:
+    """The report on an input, if the file is the labels that a run wrote where it lies. Else empty."""
     stored = input_record(labels.parent, labels.name.rpartition("_labels.")[0]).read()
     if "report" not in stored or labels.name not in stored["outputs"]:
-        return None
-    # The first release did not record it. Its rule was the option, and else the largest class.
+        return {}
+    # The first release did not record the background. Its rule was the option, and else the largest class.
     largest = max(stored["report"]["classes"], key=lambda row: row["pixels"])["class_id"]
-    return stored["report"].get("background", stored["key"]["options"].get("background") or largest)
+    return {"background": stored["key"]["options"].get("background") or largest} | stored["report"]
+
+
+def background_of(labels: Path) -> int | None:
+    """For the labels of a run, the id of the background, or 0 if no class is."""
+    return (report["background"] or 0) if (report := report_of(labels)) else None

@@ -32,7 +32,8 @@ def calibrated(raster: Raster, chosen: Chosen) -> Raster:
     # Dots per inch are a setting for printing, which most programs write regardless.
     unit = "centimeter" if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else None
     if (imagej := file.imagej_metadata) is not None:
-        return _from_imagej(raster, imagej, sizes, unit)
+        printed = page.resolutionunit == tifffile.RESUNIT.INCH and "unit" not in imagej
+        return _from_imagej(raster, imagej, dict.fromkeys("xy", 1.0) if printed else sizes, unit)
     if file.is_qpi:
         described = (
             ElementTree.fromstring(plane.aspage().description.encode("utf-16")) for plane in chosen.series if plane
@@ -103,4 +104,4 @@ def with_imagej_values(raster: Raster, imagej: dict[str, Any], as_ids: bool) -> 
     values = np.zeros_like(stored)
     for coefficient in reversed(coefficients):
         values = values * stored + coefficient
-    return replace(raster, data=values)
+    return raster.converted_to(values)

@@ -84,12 +84,12 @@ def _nodata(raster: Raster, page: tifffile.TiffPage, as_ids: bool) -> Any:
 def _as_seen(raster: Raster, page: tifffile.TiffPage) -> Raster:
     data = raster.data
     if page.photometric == PHOTOMETRIC.MINISWHITE and data.dtype.kind in "bu":
-        return replace(raster, data=~data if data.dtype == bool else 2**page.bitspersample - 1 - data)
+        return raster.converted_to(~data if data.dtype == bool else 2**page.bitspersample - 1 - data)
     if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
         return raster
     colours = [
         data.map_blocks(row.take, dtype=row.dtype) if raster.is_lazy else row.take(data) for row in page.colormap
     ]
     if (page.colormap == page.colormap[0]).all():
-        return replace(raster, data=colours[0])
-    return replace(raster, data=np.stack(colours, axis=-1), axes=raster.axes + "s", colour=True)
+        return raster.converted_to(colours[0])
+    return replace(raster.converted_to(np.stack(colours, axis=-1)), axes=raster.axes + "s", colour=True)
