@@ -1,7 +1,9 @@
 """Axes, channel names, pixel sizes and units: the viewer and the command line give one answer."""
 
+import imageio.v3 as imageio
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 from typer.testing import CliRunner
 
@@ -82,3 +84,22 @@ def test_written_labels_keep_position_and_unit(bench, viewer, discs, tmp_path, n
     file = describe_image(tmp_path / name)
     assert (file.spacing_along("yx"), file.unit) == ((0.5, 0.25), "micrometer")
     assert file.origin == pytest.approx({"y": 10, "x": -3})
+
+
+def test_labels_of_a_map_keep_its_projection(bench, viewer, discs, tmp_path):
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)}
+    with rasterio.open(tmp_path / "map.tif", "w", "GTiff", 80, 80, 1, dtype="uint8", **place) as file:
+        file.write(discs[0], 1)
+    viewer.open(tmp_path / "map.tif", plugin="napari")
+    widget = bench.open("K-means")
+    bench.run(widget)
+    widget.write_labels(tmp_path / "labels.tif")
+    bench.settle(widget)
+    with rasterio.open(tmp_path / "labels.tif") as file:
+        assert {"crs": file.crs, "transform": file.transform} == place
+
+
+def test_alpha_of_a_grey_file_is_no_channel(bench, viewer, discs, tmp_path):
+    imageio.imwrite(tmp_path / "grey.png", np.dstack([discs[0], 255 * np.tri(80, dtype=np.uint8)]))
+    viewer.open(tmp_path / "grey.png", plugin="napari")
+    assert bench.open("K-means").channels.value == [0]

@@ -2,12 +2,14 @@
 
 import threading
 
+import imageio.v3 as imageio
 import numpy as np
 import pytest
 import tifffile
 
 import napari_evidence as ne
 from napari_evidence.batch.cli import jobs
+from napari_evidence.core import simulation
 
 
 @pytest.fixture
@@ -71,3 +73,26 @@ def test_what_cannot_go_to_a_folder_is_named(bench, folder):
         bench.run(widget)
     widget.apply_to_folder(folder / "absent")
     assert "Choose a folder under Images" in widget.status.value
+
+
+def test_stack_of_files_teaches_a_folder_of_them(bench, viewer, tmp_path):
+    for index, image in enumerate(simulation.shape_stack(3)[0]):
+        imageio.imwrite(tmp_path / f"{index}.png", image)
+    viewer.open(sorted(tmp_path.iterdir()), stack=True, plugin="napari")
+    widget = bench.open("Shape model EM", max_iterations=2)
+    bench.run(widget)
+    widget.apply_to_folder(tmp_path)
+    bench.settle(widget)
+    assert widget.status.value.startswith("3 done")
+
+
+def test_two_folders_of_dates(bench, viewer, tmp_path):
+    for name, image in zip(("before", "after"), simulation.change_pair(), strict=False):
+        (tmp_path / name).mkdir()
+        tifffile.imwrite(tmp_path / name / "place.tif", image)
+        viewer.add_image(image)
+    widget = bench.open("Change detection", folder_after=tmp_path / "after")
+    layer = bench.run(widget)
+    widget.apply_to_folder(tmp_path / "before", tmp_path / "out")
+    bench.settle(widget)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out" / "place_labels.tif"), layer.data)

@@ -92,6 +92,14 @@ def test_segmentation_as_a_mask_means_its_foreground(bench, viewer, discs):
     assert first.name in widget.status.value
 
 
+def test_segmentation_without_a_background_is_no_mask(bench, viewer):
+    viewer.add_image(np.random.default_rng(0).normal(np.arange(60) // 20, 0.05, (30, 60)))
+    widget = bench.open("K-means", classes=3)
+    widget.mask.value = bench.run(widget)
+    bench.run(widget)
+    assert "would mask nothing" in widget.status.value
+
+
 def test_file_of_written_labels_as_a_mask_means_its_foreground(bench, viewer, discs, tmp_path):
     image = viewer.add_image(255 - discs[0])
     widget = bench.open("K-means")

@@ -13,9 +13,9 @@ from ..measure.scores import TRUTH_KINDS
 from .fields import Automatic, Channels, Choice, LayerChoice, Several
 from .form import Form, Section
 from .layers.axes import Axes, readings
-from .layers.calibration import calibration_of, describe_pixel_size, full_resolution, is_rgb, state_pixel_size
+from .layers.calibration import ALPHA, calibration_of, describe_pixel_size, full_resolution, is_rgb, state_pixel_size
 from .layers.placement import show_channel
-from .layers.snapshot import visible_window
+from .layers.snapshot import background_of, visible_window
 from .layers.tags import role_of
 from .running.request import Request
 
@@ -112,7 +112,12 @@ class InputFields:
         source, axes = self.source()
         if self._size_error:
             raise self._size_error
-        self._used_mask = self.others["mask"].value
+        self._used_mask = mask = self.others["mask"].value
+        if mask is not None and role_of(mask) == "segmentation" and not background_of(mask):
+            raise ValueError(
+                f"No class of '{mask.name}' is the background, so it would mask nothing. "
+                "Make it again with a Background chosen, or with Swap background."
+            )
         request = Request.of(
             *(field.value for field in self.images),
             axes=axes.letters,
@@ -221,12 +226,12 @@ class InputFields:
         layer, letters = self.images[0].value, self.axes.value or ""
         count = full_resolution(layer).shape[letters.index("c")] if "c" in letters and layer else 0
         colour = count and is_rgb(layer) and np.dtype(layer.dtype) == np.uint8
-        names = ["red", "green", "blue", "alpha"][:count] if colour else [f"channel {index}" for index in range(count)]
+        names = ["red", "green", "blue", ALPHA][:count] if colour else [f"channel {index}" for index in range(count)]
         given = calibration_of(layer).channel_names if count and not colour else ()
         names = [name or usual for name, usual in zip(given, names, strict=True)] if len(given) == count else names
         self.channels.offer(
             [(name, index) for index, name in enumerate(names)],
-            [index for index, name in enumerate(names) if not (colour and name == "alpha")],
+            [index for index, name in enumerate(names) if name != ALPHA or index < count - 1],
         )
         self._form.main_section.show_row(self.channels, count > 1)
 

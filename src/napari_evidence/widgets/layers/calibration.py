@@ -13,6 +13,7 @@ from .axes import Axes, named_axes
 from .tags import TAG, tag_of
 from .units import conversion, length_symbol
 
+ALPHA = "alpha"
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -28,6 +29,8 @@ class Calibration:
     """Where the file puts its first pixel, by letter."""
     background: int | None = None
     """For a file of labels that this plugin wrote."""
+    file_axes: str | None = None
+    """How the command line reads the layer's file, or each file of its stack."""
 
     def spacing(self, axes: Axes) -> tuple[float, ...] | None:
         """The pixel size along each spatial axis, in one unit. Slices of unknown distance are taken for cubes."""
@@ -81,12 +84,13 @@ def origin_of(layer: Layer, axes: Axes) -> tuple[float, ...]:
     moved = (np.asarray(layer.data_to_world(np.zeros(layer.ndim))) / _steps(layer))[spatial] * (
         known.spacing(axes) or 1
     )
-    return tuple((moved + [(known.offsets or {}).get(axes.letters[axis], 0) for axis in spatial]).round(12).tolist())
+    return tuple((moved + [(known.offsets or {}).get(axes.letters[axis], 0) for axis in spatial]).tolist())
 
 
 def describe_pixel_size(layer: Layer, axes: Axes) -> str:
     known = calibration_of(layer)
-    return f"{' x '.join(f'{size:.4g}' for size in known.spacing(axes) or ())} {known.unit or ''}".strip()
+    sizes = (np.format_float_positional(size, 4, fractional=False, trim="-") for size in known.spacing(axes) or ())
+    return f"{' x '.join(sizes)} {known.unit or ''}".strip()
 
 
 def state_pixel_size(layer: Layer, axes: Axes, text: str) -> None:
@@ -123,7 +127,7 @@ def _steps(layer: Layer) -> np.ndarray:
 
 
 def _from_file(path: str | None, shape: tuple[int, ...]) -> Calibration:
-    """Nothing, unless the layer has the file's shape. Axes of length 1 count as separate images."""
+    """Nothing, unless the layer has the file's shape but for an alpha channel, axes of length 1 or a stack of files."""
     if path is None:
         return Calibration()
     from ...batch.cli.outputs.records import background_of
@@ -133,14 +137,20 @@ def _from_file(path: str | None, shape: tuple[int, ...]) -> Calibration:
         file = describe_image(Path(path))
     except (ValueError, OSError):
         return Calibration()
-    if [length for length in shape if length > 1] != list(file.data.shape):
+    lengths, letters, names = [length for length in shape if length > 1], file.axes, tuple(file.channel_names)
+    stored = list(file.data.shape)
+    if lengths == [*stored, 2] or (file.colour and lengths == [*stored[:-1], 4]):
+        letters, stored = letters.removesuffix("c") + "c", lengths
+        names = (*(("red", "green", "blue") if file.colour else ("grey",)), ALPHA)
+    if stored not in (lengths, lengths[1:]):
         return Calibration()
-    named = iter(file.axes)
+    named = iter(letters)
     return Calibration(
-        "".join(next(named) if length > 1 else "t" for length in shape),
-        tuple(file.channel_names),
+        "".join(next(named) if length > 1 else "t" for length in shape) if stored == lengths else None,
+        names,
         dict(file.spacing),
         file.unit and length_symbol(file.unit),
         dict(file.origin),
         file.background or background_of(Path(path)),
+        letters,
     )

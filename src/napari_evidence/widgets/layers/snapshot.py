@@ -29,14 +29,16 @@ class Snapshot:
     units: tuple[Any, ...]
     background: int | None = None
     """Set for a segmentation."""
+    file: str | None = None
 
     @classmethod
     def of(cls, layer: Layer) -> "Snapshot":
         data = full_resolution(layer)
         if isinstance(layer, Labels) and isinstance(data, np.ndarray):
             data = data.copy()  # The user may go on painting.
+        placed = to_world(layer), layer.units
         return cls(
-            layer.name, data, is_rgb(layer), not layer.multiscale, to_world(layer), layer.units, background_of(layer)
+            layer.name, data, is_rgb(layer), not layer.multiscale, *placed, background_of(layer), layer.source.path
         )
 
 

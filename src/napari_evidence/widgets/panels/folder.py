@@ -107,8 +107,8 @@ class FolderPanel:
             chosen["folder_results"] or images / "results",
             next(name for name, method in METHODS.items() if method is host.method),
             {} if model else {name: value for name, value in options.items() if value != host.method.options[name][1]},
-            self._layout(model),
-            {"after": str(chosen["folder_after"])} if "folder_after" in chosen else {},
+            layout=self._layout(model),
+            patterns={"after": str(chosen["folder_after"])} if "folder_after" in chosen else {},
             objects={} if host.folder_objects.value else None,
             overwrite=host.folder_overwrite.value,
         )
@@ -130,10 +130,13 @@ class FolderPanel:
         """Files speak for themselves, but for what the user has overruled for this image."""
         source, axes = self._host.inputs.source()
         letters = "".join(letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1)
-        plain = axes.letters in (calibration_of(source).letters, "yx") or (is_rgb(source) and letters == "yxc")
+        if read_as := calibration_of(source).file_axes:
+            plain = letters.endswith(read_as)
+        else:
+            plain = is_rgb(source) or letters in ("yx", "tyx" * (source.source.path is None))
         return Layout(
             axes=None if plain or len(set(letters)) < len(letters) else letters,
-            channel=model.source_channels if model else self._host.inputs.chosen_channels,
+            channel=None if model else self._host.inputs.chosen_channels,
             spacing=tag_of(source).get("spacing") and calibration_of(source).spacing(axes),
         )
 

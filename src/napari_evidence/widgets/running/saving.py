@@ -1,6 +1,7 @@
 """The jobs that write files. Each ends on a sentence for the status line."""
 
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from ..layers.corrections import Corrections
 from ..layers.units import full_name
 from ..messages import Progress, Value
+from .request import Request
 from .runner import Job, Switch
 from .segmenting import Outcome
 
@@ -40,7 +42,7 @@ def save_rows(rows: list[dict[str, Any]], path: Path) -> Job:
 
 def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, path: Path, switch: Switch) -> Job:
     """`shown` is the layer's content. Where that is a part only, the whole is computed and corrected block by block."""
-    from ...batch.formats import write_labels
+    from ...batch.formats import write_labels, write_like
 
     yield Progress(f"Writing {path.name}")
     request, pixels, labels = outcome.request, outcome.inputs.axes.pixels, shown
@@ -59,6 +61,23 @@ def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, 
         letters, spacing, origin = "tzyx", spacing and (1.0, *spacing), (0.0, *origin)
     else:
         labels, letters = pixels.pack(labels), "t" * ("t" in letters) + letters.replace("t", "")
-    placed: dict[str, Any] = {"spacing": spacing, "unit": full_name(request.unit), "origin": origin}
-    write_labels(path, labels, axes=letters, background=outcome.result.background, **placed)
+    background = outcome.result.background or 0
+    if path.name.endswith((".tif", ".tiff", ".zarr")) and (file := _untouched_file(request, letters, labels.shape)):
+        write_like(path, labels, letters, file, background)
+    else:
+        placed: dict[str, Any] = {"spacing": spacing, "unit": full_name(request.unit), "origin": origin}
+        write_labels(path, labels, axes=letters, background=background, **placed)
     yield Value(f"Wrote the whole segmentation to {path.name}.")
+
+
+def _untouched_file(request: Request, letters: str, shape: tuple[int, ...]) -> Any:
+    """The image's file, if the layer still lies where that puts it. It may know more, such as a map's projection."""
+    from ...batch.formats import describe_image
+
+    with suppress(ValueError, OSError):
+        file = describe_image(Path(request.images[0].file)) if request.images[0].file else None
+        if file and (file.label_axes, file.label_shape, file.unit) == (letters, shape, full_name(request.unit)):
+            origin = [file.origin.get(axis, 0) for axis in letters if axis != "t"]
+            pairs: Any = (file.spacing_along(letters) or 1, request.spacing or 1), (origin, request.origin)
+            return file if all(np.allclose(own, shown, rtol=1e-8, atol=0) for own, shown in pairs) else None
+    return None
