@@ -205,6 +205,17 @@ def test_seeds_on_several_files_train_one_model_for_all(command):
     assert ((tifffile.imread("out/c_labels.tif") == 5) == (box(20) > 99)).mean() > 0.97
 
 
+def test_processes_give_the_files_that_threads_give(command, contents, monkeypatch):
+    save({f"in/{left}.png": box(left) for left in range(4)})
+    Path("in/bad.png").write_text("not an image")
+    command("segment in -o threads --method kmeans", status=1)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    monkeypatch.setattr("napari_evidence.batch.cli.workers.MANY_FILES", 2)
+    monkeypatch.setattr("napari_evidence.batch.cli.jobs.load", None)  # Only another process can now read a file.
+    assert "4 done, 0 skipped, 1 failed" in command("segment in -o processes --method kmeans", status=1)
+    assert contents("processes") == contents("threads")
+
+
 def test_a_run_can_be_followed_and_stopped(table):
     class StopEarly(Monitor):
         def advance(self, what, done, total):

@@ -70,6 +70,13 @@ def test_pixels_have_their_size_on_the_ground(profile, metres):
     assert (raster.spacing_along("yx"), raster.unit) == (pytest.approx(metres, rel=1e-3), "meter")
 
 
+def test_zarr_cannot_hold_a_maps_directions_and_says_so(command, table):
+    create("a.tif", **UTM).close()
+    command("segment a.tif -o out --method kmeans --zarr")
+    assert "leave out --zarr" in table()[0]["notes"]
+    assert read_image(Path("out/a_labels.ome.zarr")).origin == {"x": 5e5 + 15, "y": 4e6 - 15}
+
+
 def test_a_map_whose_pixels_differ_in_size_says_so():
     create("a.tif", crs="EPSG:4326", transform=from_origin(10, 70, 0.5, 0.5)).close()
     assert "as large as the central one" in read_image(Path("a.tif")).notes[0]

@@ -136,6 +136,7 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         patterns=patterns,
         scoring=_only(given, "truth_is", "ignore"),
         adapt=adapt,
+        may_spawn=True,
         maps=tuple(sorted({name.strip() for name in ",".join(given.get("maps", ())).split(",")} - {""})),
         objects=objects | _only(given, "min_size", "drop_border") if given["objects"] else None,
         **_only(given, "model", "save_model", "binary", "zarr", "overwrite", "scheduler"),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..formats.axes import Layout
-from ..formats.places import check_same_place, check_same_scale, turned
+from ..formats.places import check_same_place, check_same_scale, is_along_its_axes, turned
 from ..formats.raster import Raster, in_order
 from ..formats.reading import pick_channels, read_ids, read_image, read_mask
 from .plan import Item, Plan
@@ -62,6 +62,8 @@ def load(item: Item, plan: Plan) -> Loaded:
         raster = raster.noting("The mask file is 0 nowhere, so it left nothing out.")
     if isinstance(seeds := sources.get("seeds"), np.ndarray) and not seeds.any():
         raster = raster.noting("The seeds file is 0, black or transparent everywhere, so it guided nothing.")
+    if plan.zarr and not is_along_its_axes(raster):
+        raster = raster.noting("OME-Zarr cannot hold its flipped or turned axes; to overlay it, leave out --zarr.")
     truth = sources.pop("truth", None)
     if "c" not in raster.axes and raster.data.shape[-1] in (3, 4):  # The methods would ask if this is colour.
         images = [image[..., None] for image in images]

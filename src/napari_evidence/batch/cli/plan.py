@@ -43,6 +43,8 @@ class Plan:
     zarr: bool = False
     overwrite: bool = False
     scheduler: str | None = None
+    may_spawn: bool = False
+    """Whether processes may be started. Each imports the main script again, which not every script survives."""
 
     def settings(self) -> dict[str, Any]:
         """All that decides the outputs, apart from the contents of files."""

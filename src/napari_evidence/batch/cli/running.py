@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Generator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, suppress
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -17,10 +17,9 @@ from .outputs.reports import SUMMARY, check_reports_are_free, write_reports
 from .plan import Item, Plan
 from .pooling import fit_pooled_model
 from .stacks import segment_stack
+from .workers import workers_for
 
 COMMANDS = {"shape_em": "shape", "detect_change": "change"}
-FILES_AT_ONCE = 2
-"""One is read or written while the other is segmented, which itself uses every core."""
 
 
 def run(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
@@ -65,19 +64,20 @@ def _with_model(plan: Plan) -> Plan:
 
 
 def _outcomes(items: list[Item], plan: Plan, monitor: Monitor) -> Generator[ItemStatus, None, None]:
-    with ExitStack() as stack:
-        executor = _executor(plan, stack)
+    with workers_for(items, plan) as executor:
         if plan.method == "shape":
             yield from segment_stack(items, plan, monitor.watch)
             return
         if plan.save_model:
             plan = fit_pooled_model(items, plan, monitor.watch, monitor.say)
-        job = segment_item if plan.scheduler else partial(segment_item, watch=monitor.watch)
+        here = isinstance(executor, ThreadPoolExecutor)
+        job = partial(segment_item, watch=monitor.watch) if here else segment_item
         futures = {executor.submit(job, *_for_workers(item, plan)): item for item in items}
-        import_module("...core.model.summary", __package__)  # Loads numba while the first files are checked and read.
+        if here:
+            import_module("...core.model.summary", __package__)  # Loads numba while the first files are read.
         large = []
         for future in as_completed(futures):
-            error = future.exception()  # A cluster gives up on a file that has killed several workers.
+            error = future.exception()  # A worker was killed.
             outcome = failure(futures[future], error) if isinstance(error, Exception) else future.result()
             if outcome.status == "large":
                 large.append(futures[future])
@@ -87,18 +87,6 @@ def _outcomes(items: list[Item], plan: Plan, monitor: Monitor) -> Generator[Item
             with monitor.blocks():
                 outcome = segment_item(*_for_workers(item, plan), large=True, watch=monitor.watch)
             yield outcome
-
-
-def _executor(plan: Plan, stack: ExitStack) -> Executor:
-    if not plan.scheduler:
-        threads = ThreadPoolExecutor(FILES_AT_ONCE)
-        stack.callback(threads.shutdown, cancel_futures=True)
-        return threads
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ValueError("--scheduler needs the package `distributed`, which the extra `cluster` installs.") from error
-    return stack.enter_context(Client(plan.scheduler)).get_executor(pure=False)
 
 
 def _for_workers(item: Item, plan: Plan) -> tuple[Item, Plan]:

@@ -53,6 +53,14 @@ def check_same_scale(other: Raster, image: Raster) -> None:
             raise ValueError(f"its pixel size along {axis} is {sizes}; resample it to the same grid")
 
 
+def is_along_its_axes(raster: Raster) -> bool:
+    """Whether a scale and an origin are enough to place it."""
+    if raster.placement is None:
+        return True
+    steps = raster.placement[:, :3]
+    return bool(np.allclose(steps, np.diag(np.linalg.norm(steps, axis=0)), atol=1e-6 * abs(steps).max()))
+
+
 def turned(raster: Raster, orientation: int) -> Raster:
     """The same view, as a file with that orientation would store it."""
     if raster.orientation == orientation:
