@@ -75,7 +75,7 @@ def test_maps_binary_and_objects(command, images, table):
     np.testing.assert_array_equal(labels("a", "mass"), expected.mass)
     np.testing.assert_array_equal(labels("a", "uncertainty"), expected.uncertainty)
     np.testing.assert_array_equal(labels("a", "binary"), 255 * expected.foreground)
-    np.testing.assert_array_equal(labels("a", "objects"), ne.objects(expected.foreground, image=images["a"]).labels)
+    np.testing.assert_array_equal(labels("a", "objects"), ne.objects(expected.foreground, guide=images["a"]).labels)
     assert len(table("out/a_objects.csv")) == labels("a", "objects").max() > 0
 
 

@@ -17,8 +17,16 @@ def write_csv(path: str | os.PathLike[str], rows: Iterable[Mapping[str, Any]], c
     """
     flat = [_flatten(row) for row in rows]
     header = list(dict.fromkeys([*columns, *(name for row in flat for name in row)]))
+    text = (cell for row in flat for cell in row.values())
+    write_rows(path, header, ([row.get(name) for name in header] for row in flat), text)
+
+
+def write_rows(
+    path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Iterable[Any]], text: Iterable[Any] = ()
+) -> None:
+    """Write the rows as they come. `text` holds every cell of theirs that may not be ASCII."""
     # Without the byte order mark, Excel misreads names that are not ASCII.
-    encoding = "utf-8" if all(str(cell).isascii() for row in flat for cell in (*row, *row.values())) else "utf-8-sig"
+    encoding = "utf-8" if all(str(cell).isascii() for cell in (*header, *text)) else "utf-8-sig"
     with (
         whole_or_nothing(path) as partial,
         partial.open("w", newline="", encoding=encoding, errors="backslashreplace") as file,
@@ -26,7 +34,7 @@ def write_csv(path: str | os.PathLike[str], rows: Iterable[Mapping[str, Any]], c
         # Text is quoted because spreadsheets in many countries also split at a semicolon.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_inert, header))
-        writer.writerows([_inert(row.get(name)) for name in header] for row in flat)
+        writer.writerows(map(_inert, row) for row in rows)
 
 
 def _flatten(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
-"""Cuts an image into blocks that fit in memory."""
+"""Cuts an image into blocks that fit in memory, and finds its edges."""
 
 import itertools
+
+import numpy as np
 
 Box = tuple[slice, ...]
 
@@ -22,3 +24,14 @@ def widened(box: Box, rim: int, shape: tuple[int, ...]) -> tuple[Box, Box]:
     """The box with as much of a rim as the image has, and where the box lies in that."""
     wide = tuple(slice(max(s.start - rim, 0), min(s.stop + rim, length)) for s, length in zip(box, shape, strict=True))
     return wide, tuple(slice(s.start - w.start, s.stop - w.start) for s, w in zip(box, wide, strict=True))
+
+
+def beside(outside: np.ndarray) -> np.ndarray:
+    """The pixels that touch the outside or the ends of the array. An axis of length 1 has no ends."""
+    edge = outside.copy()
+    for axis in np.flatnonzero(np.array(outside.shape) > 1):
+        near, out = np.moveaxis(edge, axis, 0), np.moveaxis(outside, axis, 0)
+        near[1:] |= out[:-1]
+        near[:-1] |= out[1:]
+        near[[0, -1]] = True
+    return edge

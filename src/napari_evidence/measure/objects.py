@@ -6,15 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .by_id import typical
 from .inputs import alike, as_mask, channels_of, in_memory, no_data, one_image, steps_of
-from .splitting import separate
+from .numbering import Field, Numbering
 from .tables import Table, measure
-
-SPECK = 0.02
-"""Unless `min_size` is set, what is under this share of the typical size is no object."""
-SPECK_WIDTH = 5
-"""A speck is also smaller than a square or cube of this many pixels a side, however large the other objects are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,59 +76,21 @@ def objects(
     >>> objects(touching).table["label"]
     array([1, 2])
     """
-    mask = checked_mask(one_image(mask, "mask", whole=True))
-    steps, region = steps_of(spacing, mask.ndim), alike(region, "region", mask.shape)
-    check_options(eagerness, min_size)
-    guides = [in_memory(plane, np.nan) for plane in channels_of(guide, "guide", mask.shape, channel_axis).values()]
-    measured = channels_of(image, "image", mask.shape, channel_axis, channel_names)
-    uncertainty = alike(uncertainty, "uncertainty", mask.shape)
-
-    outside = outside_of(mask, region, guides)
-    labels = separate(mask, guides, outside, steps, eagerness * split, fill_holes)
-    pixels = np.bincount(labels[labels > 0], minlength=1)
-    labels = renumbering(large_enough(pixels, min_size, steps, mask.shape))[labels]
-    region = None if outside is None else ~outside
-    table = measure(labels, image=measured, spacing=spacing, uncertainty=uncertainty, region=region)
-    if drop_border:
-        labels, table = renumbering(np.r_[False, ~table["on_border"]])[labels], off_the_border(table)
-    return Objects(labels, table)
-
-
-def checked_mask(mask: Any) -> np.ndarray:
-    mask = in_memory(mask, 0)
+    mask = in_memory(one_image(mask, "mask", whole=True), 0)
     if mask.dtype != bool and np.any((mask != 0) & (mask != mask.max())):
         raise ValueError(
             "mask has several values besides 0. Pass `result.foreground`, or `labels == id` for one class. "
             "Objects that are numbered already go to `measure`."
         )
-    return as_mask(mask)
+    how, steps = Numbering(split, eagerness, min_size, fill_holes, drop_border), steps_of(spacing, mask.ndim)
+    region, uncertainty = alike(region, "region", mask.shape), alike(uncertainty, "uncertainty", mask.shape)
+    guides = [in_memory(plane, np.nan) for plane in channels_of(guide, "guide", mask.shape, channel_axis).values()]
+    channels = channels_of(image, "image", mask.shape, channel_axis, channel_names)
+    channels = {name: in_memory(plane, np.nan) for name, plane in channels.items()}
+    for missing in (no_data(guides), no_data(list(channels.values()))):
+        if missing is not None:
+            region = (as_mask(mask) | ~missing) & (region is None or as_mask(region))
 
-
-def check_options(eagerness: float, min_size: float | None) -> None:
-    if min_size is not None and not min_size >= 0:
-        raise ValueError(f"min_size must be 0 or more; got {min_size!r}.")
-    if not 0 <= eagerness <= 1:
-        raise ValueError(f"eagerness must be from 0 to 1; got {eagerness!r}.")
-
-
-def outside_of(mask: np.ndarray, region: Any, guides: Sequence[np.ndarray]) -> np.ndarray | None:
-    """What was not segmented, or None if that is nothing."""
-    missing = no_data(guides)
-    if region is None:
-        return None if missing is None else missing & ~mask
-    return ~as_mask(region) if missing is None else ~as_mask(region) | (missing & ~mask)
-
-
-def large_enough(pixels: np.ndarray, min_size: float | None, steps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    if min_size is None:
-        return (pixels > 0) & (pixels >= min(SPECK * typical(pixels, pixels), SPECK_WIDTH ** sum(n > 1 for n in shape)))
-    return (pixels > 0) & (pixels * steps.prod() >= min_size)
-
-
-def renumbering(kept: np.ndarray) -> np.ndarray:
-    return np.cumsum(kept, dtype=np.int32) * kept
-
-
-def off_the_border(table: Table) -> Table:
-    kept = ~table["on_border"]
-    return {name: column[kept] for name, column in table.items()} | {"label": np.arange(1, kept.sum() + 1)}
+    labels = np.empty(mask.shape, np.int32)
+    Field(mask, guides, region, steps).number(labels, how)
+    return Objects(labels, measure(labels, image=channels, spacing=spacing, uncertainty=uncertainty, region=region))

@@ -11,7 +11,7 @@ import typer
 
 from ... import __version__
 from .display import Display
-from .flags import GUIDES, OPTIONS, PATTERN, in_flags, make_plan, with_flags
+from .flags import GUIDES, MEASURING, OPTIONS, PATTERN, in_flags, make_plan, with_flags
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
@@ -78,6 +78,22 @@ def change(
 ) -> None:
     """Find what changed between two registered images of one place."""
     _run([before], output, "change", flags, after=after)
+
+
+@app.command()
+@with_flags(common=MEASURING)
+def measure(
+    labels: Annotated[list[Path], typer.Argument(metavar="LABELS...", help="Label files, or folders of them.")],
+    output: Folder,
+    **flags: Any,
+) -> None:
+    """Measure the objects of label files, from this program or any other."""
+    with _explaining() as display, _collecting_seldom():
+        plan = make_plan(output, "measure", flags)
+        from .measuring import measure_files
+
+        complete = measure_files(labels, plan, display)
+    raise typer.Exit(0 if complete else 1)
 
 
 @app.command()

@@ -12,9 +12,10 @@ import typer
 from ...core.input.options import Option
 from ..formats.axes import Layout
 from ..formats.units import unit_named
-from .plan import METHODS, Plan
+from .plan import IMAGE_ROLE, METHODS, Plan
 
 GUIDES, OUTPUTS, FILES, OPTIONS = "Guidance and scoring", "Outputs", "Reading the files", "Options of the method"
+OBJECTS = "Objects"
 PATTERN = "a file, a folder, or a pattern in which {name} stands for the input's name."
 Flag = tuple[Any, Any]
 """An annotation, as Typer reads it, and a default."""
@@ -35,11 +36,17 @@ COMMON: dict[str, Flag] = {
     "save_model": _flag(Path, "Fit one model to all the inputs, and save it here.", OUTPUTS, dir_okay=False),
     "maps": _flag(list[str], "Also write these maps, such as uncertainty,mass.", OUTPUTS, metavar="NAMES"),
     "binary": _flag(bool, "Also write the foreground as 255 on 0.", OUTPUTS, "--binary"),
-    "objects": _flag(bool, "Also write numbered objects and a table of them.", OUTPUTS, "--objects"),
-    "no_split": _flag(bool, "Objects: do not split those that touch.", OUTPUTS, "--no-split"),
-    "min_size": _flag(float, "Objects: drop those smaller than this.", OUTPUTS, min=0),
-    "no_fill_holes": _flag(bool, "Objects: keep their holes.", OUTPUTS, "--no-fill-holes"),
-    "drop_border": _flag(bool, "Objects: drop those that touch the border.", OUTPUTS, "--drop-border"),
+    "objects": _flag(bool, "Also write numbered objects and a table of them.", OBJECTS, "--objects"),
+    "no_split": _flag(bool, "Do not split those that touch.", OBJECTS, "--no-split"),
+    "eagerness": _flag(float, "How readily to split them.", OBJECTS, min=0, max=1, show_default="0.5"),
+    "min_size": _flag(float, "Drop those smaller than this.", OBJECTS, min=0),
+    "no_fill_holes": _flag(bool, "Keep their holes.", OBJECTS, "--no-fill-holes"),
+    "drop_border": _flag(bool, "Drop those that touch the border.", OBJECTS, "--drop-border"),
+    "grow_from": _flag(str, f"Grow these objects over the foreground: {PATTERN}", OBJECTS, metavar="P"),
+    "grow_distance": _flag(float, "Grow objects by at most this far.", OBJECTS, min=0),
+    "image": _flag(list[str], f"An image to measure in them; may be repeated: {PATTERN}", OBJECTS, metavar="[NAME=]P"),
+    "parents": _flag(str, f"Name the one of these objects that each lies in: {PATTERN}", OBJECTS, metavar="P"),
+    "children": _flag(str, f"Count these objects within each: {PATTERN}", OBJECTS, metavar="P"),
     "zarr": _flag(bool, "Write OME-Zarr, whatever the format of the input.", OUTPUTS, "--zarr"),
     "overwrite": _flag(bool, "Replace files that are in the way.", OUTPUTS, "--overwrite"),
     "scheduler": _flag(str, "Run on the Dask cluster with this scheduler.", OUTPUTS, metavar="ADDRESS"),
@@ -53,11 +60,19 @@ COMMON: dict[str, Flag] = {
     "spacing": _flag(str, "The pixel size along each spatial axis, such as 2,0.5,0.5.", FILES, metavar="LIST"),
     "unit": _flag(str, "The unit of --spacing, such as um.", FILES),
 }
+SPLITTING = ("no_split", "eagerness", "min_size")
+NUMBERING, RELATED = (*SPLITTING, "no_fill_holes", "drop_border"), ("image", "parents", "children")
 NEEDS = {
     "unit": "spacing",
     **dict.fromkeys(("truth_is", "ignore"), "truth"),
-    **dict.fromkeys(("no_split", "min_size", "no_fill_holes", "drop_border"), "objects"),
+    **dict.fromkeys((*NUMBERING, *RELATED, "grow_from"), "objects"),
+    "grow_distance": "grow_from",
 }
+MEASURING = {name: COMMON[name] for name in (*RELATED, *NUMBERING, "grow_distance", "zarr", "overwrite")} | {
+    "objects": _flag(bool, "The files are masks or classes: number their objects first.", OBJECTS, "--objects"),
+    **{name: COMMON[name] for name in ("axes", "series", "recursive", "slices", "spacing", "unit")},
+}
+"""The flags of the command `measure`."""
 
 
 def _option_flag(option: Option, default: Any) -> Flag:
@@ -70,10 +85,10 @@ def _option_flag(option: Option, default: Any) -> Flag:
     return Annotated[kind | None, declared], None
 
 
-def with_flags(*methods: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_flags(*methods: str, common: dict[str, Flag] = COMMON) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Spell out a command's `**flags` as the common flags and the options of these methods."""
     options = {name: declared for method in methods for name, declared in METHODS[method].options.items()}
-    flags = COMMON | {name: _option_flag(*declared) for name, declared in options.items()}
+    flags = common | {name: _option_flag(*declared) for name, declared in options.items()}
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         *own, _ = inspect.signature(command).parameters.values()
@@ -92,7 +107,8 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
     """Check the flags against each other, before any file is read."""
     given = {name: value for name, value in flags.items() if value is not None}
     options = {name: value for name, value in given.items() if name not in COMMON}
-    patterns = {role: str(path) for role, path in (patterns | _only(given, "seeds", "mask", "truth")).items() if path}
+    files = _only(given, "seeds", "mask", "truth", "grow_from", "parents", "children") | _images(given.get("image", ()))
+    patterns = {role: str(path) for role, path in (patterns | files).items() if path}
     model, axes = given.get("model"), given.get("axes", "").lower()
     for name in options:
         if name not in METHODS[method].options:
@@ -104,8 +120,14 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
     if adapt and not model:
         raise _refusal("adapt", "needs --model")
     for name, needed in NEEDS.items():
-        if given.get(name, False) is not False and not given.get(needed):
+        if (
+            given.get(name, False) is not False
+            and not given.get(needed)
+            and (method != "measure" or name not in (*RELATED, "grow_distance"))
+        ):
             raise _refusal(name, f"needs {_dashed(needed)}")
+        if given.get(name, False) is not False and name in SPLITTING and "grow_from" in given:
+            raise _refusal(name, "belongs to splitting, which --grow-from replaces")
     if "class_prior" in patterns and method != "evidential":
         raise _refusal("class_prior", f"is not an option of the method {method}")
     if axes and not (len(set(axes) & set("tczyx")) == len(axes) and {"y", "x"} <= set(axes)):
@@ -119,6 +141,8 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
     if not all(0 < size < math.inf for size in spacing or ()):
         raise _refusal("spacing", f"takes sizes above 0; got {given['spacing']!r}")
     objects = {"split": not given["no_split"], "fill_holes": not given["no_fill_holes"]}
+    objects = objects | _only(given, "eagerness", "min_size", "drop_border") if given["objects"] else {}
+    objects |= {"distance": given["grow_distance"]} if "grow_distance" in given else {}
     return Plan(
         folder,
         method,
@@ -138,9 +162,18 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         adapt=adapt,
         may_spawn=True,
         maps=tuple(sorted({name.strip() for name in ",".join(given.get("maps", ())).split(",")} - {""})),
-        objects=objects | _only(given, "min_size", "drop_border") if given["objects"] else None,
+        objects=objects or None,
         **_only(given, "model", "save_model", "binary", "zarr", "overwrite", "scheduler"),
     )
+
+
+def _images(texts: list[str]) -> dict[str, str]:
+    """Patterns by role, from NAME=PATTERN or a bare pattern."""
+    named = [re.fullmatch(r"(?:(\w[\w -]*)=)?(.*)", text, re.DOTALL) for text in texts]
+    roles = {IMAGE_ROLE + (found[1] or ""): found[2] for found in named if found}
+    if len(roles) < len(texts):
+        raise _refusal("image", "needs a different name each time, as in --image actin=actin.tif")
+    return roles
 
 
 def _only(given: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -16,13 +17,17 @@ from .outputs.records import background_of, identity, input_record, outputs_in, 
 from .outputs.writing import output_names
 from .plan import Item, Plan
 
+NAME = re.compile(r"\{name(?::([^={}]+)=([^{}]*))?\}")
+"""In a pattern, {name} or {name:old=new}."""
 
-def find_items(paths: Iterable[Path], plan: Plan) -> tuple[list[Item], list[Path]]:
+
+def find_items(paths: Sequence[Path], plan: Plan) -> tuple[list[Item], list[Path]]:
     """The inputs, and the files in their folders that are of no known format.
 
     Files that go with another input, and what earlier runs wrote, are not inputs.
     """
     images, unknown = find_images(paths, plan)
+    images = _label_files(images, paths, plan) if plan.method == "measure" else images
     items = [_accompanied(image, plan) for image in images]
     taken = {identity(other) for item in items for other in item.companions.values() if other != item.path}
     taken.update(identity(path) for path in outputs_in(plan.folder))
@@ -31,6 +36,14 @@ def find_items(paths: Iterable[Path], plan: Plan) -> tuple[list[Item], list[Path
         items = [item if _is_painted(item) else _without_seeds(item) for item in items]
     named = [replace(item, name=name) for item, name in zip(items, _distinct_names(items, plan), strict=True)]
     return named, [path for path in unknown if identity(path) not in taken]
+
+
+def _label_files(images: list[Item], paths: Sequence[Path], plan: Plan) -> list[Item]:
+    """Named after their images. Of a folder of results only the objects count, or with --objects the labels."""
+    results = {identity(file) for path in paths if path.is_dir() for file in outputs_in(path)}
+    wanted = "_labels" if "split" in (plan.objects or {}) else "_objects"
+    kept = [image for image in images if identity(image.path) not in results or image.name.endswith(wanted)]
+    return [replace(image, name=re.sub("(?<=.)_(objects|labels)$", "", image.name)) for image in kept]
 
 
 def _accompanied(image: Item, plan: Plan) -> Item:
@@ -63,14 +76,20 @@ def check_inputs_are_spared(items: list[Item], plan: Plan) -> None:
 def _companion(image: Item, pattern: str) -> Path:
     """A pattern's {name} is that of the series or field if there is such a file, and else that of the image's file."""
     names = dict.fromkeys((image.name, stem(image.path)))
-    places = (Path(), image.path.parent)[: 1 + ("{name}" in pattern)]
-    files = [place / pattern.replace("{name}", name) for name in names for place in places]
+    varies = bool(NAME.search(pattern))
+    places = (Path(), image.path.parent)[: 1 + varies]
+    files = [place / _filled_in(pattern, name) for name in names for place in places]
     file = next((file for file in files if file.exists()), files[0])
-    if not file.is_dir() or ("{name}" in pattern and image.path.is_dir()):
+    if not file.is_dir() or (varies and image.path.is_dir()):
         return file
     if image.well and (file / image.relative).exists():  # The same field of another plate.
         return file / image.relative
     return file if family(file) else _namesake(image, names, file)
+
+
+def _filled_in(pattern: str, name: str) -> str:
+    """Of several places in the name that hold the old text, the last is changed."""
+    return NAME.sub(lambda found: found[2].join(name.rsplit(found[1], 1)) if found[1] else name, pattern)
 
 
 def _namesake(image: Item, names: Iterable[str], folder: Path) -> Path:

@@ -56,7 +56,7 @@ def load(item: Item, plan: Plan) -> Loaded:
                 sources[role] = _read_class_prior(path, raster)
             elif role == "mask":
                 sources[role] = read_mask(path, raster, item.mask_background)
-            elif role != "prior":  # The shape's prior belongs to the whole stack.
+            elif role in ("seeds", "truth"):  # The others belong to the whole stack, or to the objects.
                 sources[role] = read_ids(path, raster, math.nan if role == "truth" else 0)
     if isinstance(mask := sources.get("mask"), np.ndarray) and mask.all():
         raster = raster.noting("The mask file is 0 nowhere, so it left nothing out.")

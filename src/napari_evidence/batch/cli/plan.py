@@ -15,6 +15,8 @@ METHODS: dict[str, Method[...]] = {
     "shape": api.shape_em,
     "change": api.detect_change,
 }
+IMAGE_ROLE = "image "
+"""With a name after it, the role of a further image to measure."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Plan:
     maps: tuple[str, ...] = ()
     binary: bool = False
     objects: dict[str, Any] | None = None
-    """The arguments for `objects`, or None to do without."""
+    """The fields of `Numbering` that are set, or None to do without."""
     zarr: bool = False
     overwrite: bool = False
     scheduler: str | None = None
@@ -48,7 +50,8 @@ class Plan:
 
     def settings(self) -> dict[str, Any]:
         """All that decides the outputs, apart from the contents of files."""
-        defaults = {} if self.model else {name: default for name, (_, default) in METHODS[self.method].options.items()}
+        declared = {} if self.model or self.method == "measure" else METHODS[self.method].options
+        defaults = {name: default for name, (_, default) in declared.items()}
         return {
             "method": "model" if self.model else self.method,
             "options": defaults | self.options,

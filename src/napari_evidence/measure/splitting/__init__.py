@@ -28,7 +28,7 @@ DEPTH_SMOOTHING, GUIDE_SMOOTHING = (0.7, 3), (1, 1.7)
 def separate(
     mask: Booleans,
     guide: Sequence[np.ndarray],
-    outside: Booleans | None,
+    outside: Booleans,
     steps: Doubles,
     eagerness: float,
     fill_holes: bool,
@@ -38,11 +38,11 @@ def separate(
     if mask.ndim == 3 and not long.all():  # One slice has neither depth nor a border above it.
         axis = int(long.argmin())
         planes = [plane.squeeze(axis) for plane in guide]
-        outside = None if outside is None else outside.squeeze(axis)
+        outside = outside.squeeze(axis)
         return separate(mask.squeeze(axis), planes, outside, np.delete(steps, axis), eagerness, fill_holes).reshape(
             shape
         )
-    outside = _padded(np.zeros(shape, bool) if outside is None else outside, constant_values=True)
+    outside = _padded(outside, constant_values=True)
     mask = _padded(mask) & ~outside
     labels, count = ndimage.label(mask)
     holes = Holes.of(mask, outside, labels) if fill_holes else None
@@ -51,10 +51,19 @@ def separate(
             mask.ravel()[holes.within_objects] = True
         labels, graph = oversegment(mask, [_padded(plane, mode="edge") for plane in guide], labels, steps)
         objects = merge(graph, mask.ndim, special.logit(eagerness), same_object)
-        labels = np.r_[0, objects + 1].astype(np.int32)[labels]
+        first_fragment = np.unique(objects, return_index=True)[1]  # So that ids go in reading order.
+        labels = np.r_[0, first_fragment[objects] + 1].astype(np.int32)[labels]
     if holes:
         holes.fill(labels)
     return labels[(slice(1, -1),) * mask.ndim]
+
+
+def filled(labels: np.ndarray, outside: Booleans) -> np.ndarray:
+    """With each hole given to the object around it."""
+    labels = _padded(labels).astype(np.int32)
+    mask = labels > 0
+    Holes.of(mask, _padded(outside, constant_values=True) & ~mask, mask.view(np.uint8)).fill(labels)
+    return labels[(slice(1, -1),) * labels.ndim]
 
 
 def _padded(array: np.ndarray, **how: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.input.arrays import is_lazy
 from ...core.tiling.threads import parallel_map
-from ..grid import Box, blocks, widened
+from ..grid import Box, beside, blocks, widened
 from ..inputs import alike, as_ids, as_mask, channels_of, in_memory, no_data, one_image, steps_of
 from .hulls import hull_pixels
 from .outlines import RIM
@@ -84,7 +84,7 @@ def measure(
             ids, [(RIM - c.start, RIM - length + c.stop) for c, length in zip(core, ids.shape, strict=True)]
         )
         return (
-            Tally.of(padded, _beside(outside)[core], values, np.array([side.start for side in box]), steps),
+            Tally.of(padded, beside(outside)[core], values, np.array([side.start for side in box]), steps),
             None if parents is None else overlaps(ids[core], as_ids(parents[box], "parents")),
             None if children is None else overlaps(as_ids(children[box], "children"), ids[core]),
         )
@@ -108,17 +108,6 @@ def measure(
         rows = np.searchsorted(table["label"], parentage(in_children)[1])
         table["children"] = np.bincount(rows, minlength=len(tally.ids))
     return table
-
-
-def _beside(outside: np.ndarray) -> np.ndarray:
-    """The pixels that touch the outside or the ends of the array. An axis of length 1 has no ends."""
-    edge = outside.copy()
-    for axis in np.flatnonzero(np.array(outside.shape) > 1):
-        beside, out = np.moveaxis(edge, axis, 0), np.moveaxis(outside, axis, 0)
-        beside[1:] |= out[:-1]
-        beside[:-1] |= out[1:]
-        beside[[0, -1]] = True
-    return edge
 
 
 def _geometry(tally: Tally, steps: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

@@ -1,11 +1,10 @@
-"""What is measured on one input's result: its doubt, its scores and its objects."""
+"""What is measured on one input's result: its doubt and its scores."""
 
 from typing import Any
 
 import numpy as np
 
 from ....measure.scores import score
-from ...formats.raster import Raster
 from ..loading import Loaded, naming
 from ..plan import Plan
 
@@ -33,31 +32,3 @@ def scores_against_truth(loaded: Loaded, labels: Any, background: int | None, pl
         "unscored": found.left_out,
         "truth_read_as": found.reading,
     }
-
-
-def numbered_objects(
-    raster: Raster, foreground: Any, uncertainty: Any, options: dict[str, Any]
-) -> tuple[Any, dict[str, list]]:
-    """Number the objects in each of the separate images, from 1 in each."""
-    from ....measure.objects import objects
-
-    axis = raster.label_axes.find("t")
-    masks, doubts = (np.asarray(array) for array in (foreground, uncertainty))
-    numbered: list[Any] = []
-    table: dict[str, list] = {}
-    for index in range(raster.length("t")):
-        frame, at = (raster, ()) if axis < 0 else (raster.take("t", index), (slice(None),) * axis + (index,))
-        measured = objects(
-            masks[at],
-            image=np.asarray(frame.data),
-            channel_axis=frame.position("c"),
-            uncertainty=doubts[at],
-            spacing=frame.spacing_along(frame.axes),
-            **options,
-        )
-        numbered.append(measured.labels)
-        count = len(next(iter(measured.table.values())))
-        for column, values in (({} if axis < 0 else {"item": [index] * count}) | measured.table).items():
-            table.setdefault(column, []).extend(np.asarray(values).tolist())
-    ids = numbered[0] if axis < 0 else np.stack(numbered, axis)
-    return ids.astype(np.promote_types(np.uint16, np.min_scalar_type(int(ids.max())))), table

@@ -10,19 +10,24 @@ from ..plan import Item, Plan
 from .records import Record, as_json, records_in
 from .sheets import sheet_names, write_sheets
 
-SUMMARY, RUN = "summary.csv", "run.json"
+SUMMARY, RUN, POOLED = "summary.csv", "run.json", "objects.csv"
 
 
-def check_reports_are_free(plan: Plan, count: int) -> None:
-    Record(plan.folder, "reports").is_done(None, [SUMMARY, RUN, *sheet_names(count)], plan.overwrite)
+def check_reports_are_free(plan: Plan, count: int, pooled: bool = False) -> list[str]:
+    """Gives their names."""
+    names = [SUMMARY, RUN, *sheet_names(count), *[POOLED] * (pooled or plan.objects is not None)]
+    Record(plan.folder, "reports").is_done(None, names, plan.overwrite)
+    return names
 
 
 def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
     """Describe every finished result in the folder, also those of earlier runs, and this run's failures."""
     stored = [(record, record.read()) for record in records_in(plan.folder, "input-")]
     finished = [(record, contents) for record, contents in stored if "report" in contents]
-    names = [SUMMARY, RUN, *sheet_names(len(finished))]
-    check_reports_are_free(plan, len(finished))
+    counted = [
+        contents for _, contents in finished if f"{contents['report']['name']}_objects.csv" in contents["outputs"]
+    ]
+    names = check_reports_are_free(plan, len(finished), bool(counted))
     own = Record(plan.folder, "reports")
     own.claim(names)
 
@@ -34,6 +39,10 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
     ]
     places = [column for column in ("well", "series") if any(column in row for row in rows)]
     write_csv(plan.folder / SUMMARY, rows, columns=("name", "file", "status", *places))
+    if POOLED in names:
+        from .objects import write_pooled
+
+        write_pooled(plan.folder / POOLED, counted)
     run = {
         "version": __version__,
         **plan.settings(),
@@ -51,7 +60,7 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
 def _rows(report: dict[str, Any]) -> list[dict[str, Any]]:
     first = {"name": report["name"], "file": report["file"], "status": "done", **report.get("place", {})}
     last = {"unit": report["unit"], "doubt": report["doubt"], **report["scores"], "notes": " ".join(report["notes"])}
-    return [first | row | last for row in report["classes"]]
+    return [first | row | report.get("counts", {}) | last for row in report["classes"]]
 
 
 def _provenance(contents: dict[str, Any]) -> dict[str, Any]:

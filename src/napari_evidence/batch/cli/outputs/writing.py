@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,11 @@ import numpy as np
 from ....core.atomic import scratch_beside
 from ...formats.registry import output_ending
 from ...formats.writing import write_like
-from ...tables import write_csv
 from ..loading import Loaded
 from ..plan import Item, Plan
-from .measures import doubt, numbered_objects, scores_against_truth
+from .measures import doubt, scores_against_truth
 from .records import Record, identity
 from .thumbnails import write_thumbnail
-
-MAX_OBJECT_PIXELS = 2**28
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,6 @@ def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record,
         raise ValueError(f"this method gives no map {missing[0]!r}; --maps takes {', '.join(found.map_names)}")
     if (plan.binary or plan.objects is not None) and found.background is None:
         raise ValueError("no class stands out as the background; name it with --background")
-    if plan.objects is not None and prod(loaded.raster.label_shape) > MAX_OBJECT_PIXELS:
-        raise ValueError("--objects needs the whole image in memory, and this one is too large; leave that flag out")
     needed = ["labels", *plan.maps, *["uncertainty"] * (plan.objects is not None)]
     maps, classes = {name: found.read(name) for name in needed}, found.summary()
     with scratch_beside(plan.folder / loaded.item.name, "blocks") as scratch:
@@ -60,7 +55,7 @@ def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record,
             if sum(row["pixels"] > 0 for row in classes) < 2 and not found.notes:  # Lazy results cannot know.
                 found = replace(found, notes=("No second class was found: every pixel has the same label.",))
         scores = {} if loaded.truth is None else scores_against_truth(loaded, maps["labels"], found.background, plan)
-        _write(loaded, maps, found.background, plan, record)
+        counts = _write(loaded, maps, found.background, plan, record, scratch)
     raster = loaded.raster
     report = {
         "name": loaded.item.name,
@@ -74,6 +69,7 @@ def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record,
         "unit": raster.unit or ("" if raster.spacing else "pixel"),
         "doubt": doubt(classes, found.background),
         "scores": scores,
+        "counts": counts,
         "notes": (*raster.notes, *found.notes),
         "warned": bool(found.notes),
     }
@@ -84,16 +80,19 @@ def _named(row: dict[str, Any], names: dict[int, str]) -> dict[str, Any]:
     return {"class_name": names[row["class_id"]], **row} if any(names.values()) else row
 
 
-def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: Plan, record: Record) -> None:
+def _write(
+    loaded: Loaded, maps: dict[str, Any], background: int | None, plan: Plan, record: Record, scratch: Path
+) -> dict[str, int]:
+    """Gives the counts of objects, if they were asked for."""
     raster, names = loaded.raster, output_names(loaded.item, plan)
     labels = maps["labels"]
     arrays = {name: maps[name] for name in ("labels", *plan.maps)}
-    if plan.binary or plan.objects is not None:
-        foreground = (labels != 0) & (labels != background)
     if plan.binary:
-        arrays["binary"] = foreground * np.uint8(255)
+        arrays["binary"] = ((labels != 0) & (labels != background)) * np.uint8(255)
     if plan.objects is not None:
-        arrays["objects"], table = numbered_objects(raster, foreground, maps["uncertainty"], plan.objects)
+        from .objects import objects_of_result, write_table
+
+        arrays["objects"], table = objects_of_result(loaded, maps, background, plan, scratch)
 
     backgrounds = {"labels": background or 0, "objects": 0}
     record.claim(list(names.values()))
@@ -102,6 +101,10 @@ def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: P
         per_class = "c" * (array.ndim - len(raster.label_axes))
         write_like(path, array, per_class + raster.label_axes, raster, backgrounds.get(kind))
     if plan.objects is not None:
-        rows = (dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True))
-        write_csv(plan.folder / names["table"], rows, columns=list(table))
+        write_table(plan.folder / names["table"], table)
     write_thumbnail(record.thumbnail, raster, labels)
+    return (
+        {}
+        if plan.objects is None
+        else {"objects": len(table["label"]), "objects_on_border": int(table["on_border"].sum())}
+    )
