@@ -21,6 +21,9 @@ contributions:
     - id: napari-evidence.compare
       title: Compare
       python_name: napari_evidence.widgets.compare:Compare
+    - id: napari-evidence.objects
+      title: Objects
+      python_name: napari_evidence.widgets.objects.widget:ObjectsWidget
     - id: napari-evidence.coins
       title: Coins (photograph, uneven light)
       python_name: napari_evidence.widgets.samples:coins
@@ -73,7 +76,11 @@ contributions:
       display_name: Change detection
     - command: napari-evidence.compare
       display_name: Compare
+    - command: napari-evidence.objects
+      display_name: Objects
   menus:
+    napari/layers/measure:
+      - command: napari-evidence.objects
     napari/layers/segment:
       - command: napari-evidence.evidential_em
       - command: napari-evidence.shape_em

@@ -85,7 +85,7 @@ def test_objects_of_a_corrected_time_series(bench, viewer):
     bench.settle(widget)
     (objects,) = bench.outputs("objects")
     rows = widget.measuring.objects.rows
-    assert [(row["image"], row["label"]) for row in rows] == [(label > 4, label) for label in range(1, 8)]
+    assert [(row["item"], row["label"]) for row in rows] == [(label > 4, label) for label in range(1, 8)]
     assert [row["size"] for row in rows] == np.bincount(objects.data.ravel())[1:].tolist()
     widget.measuring.objects.row_clicked.emit(rows[-1])
     assert objects.get_value((viewer.dims.point[0], *viewer.scene.camera.center[1:]), world=True) == 7

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from .messages import Message
+from .objects.tab import MeasurePanel
 from .panels.checking import CheckPanel
 from .panels.classes import ClassesPanel
 from .panels.folder import FolderPanel
 from .panels.keeping import KeepPanel
-from .panels.measuring import MeasurePanel
 from .panels.plotting import PlotPanel
 from .segmenter import Segmenter
 

@@ -17,7 +17,7 @@ from .dialogs import ask_where_to_save
 
 
 class Plot(QLabel):
-    def __init__(self, host: TaskForm, section: Section, height: int) -> None:
+    def __init__(self, host: TaskForm, section: Section, height: int, name: str = "save_plot_as") -> None:
         super().__init__()
         self._host = host
         self._chart: Chart | None = None
@@ -26,7 +26,7 @@ class Plot(QLabel):
         self.setFixedHeight(height)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         section.rows.addRow(self)
-        self._save = section.add(button("save_plot_as", "Save the plot...", "As PNG, SVG or PDF.", self._ask_and_save))
+        self._save = section.add(button(name, "Save the plot...", "As PNG, SVG or PDF.", self._ask_and_save))
         host.viewer.events.theme.connect(self._on_theme)
         self.set_chart(None)
 

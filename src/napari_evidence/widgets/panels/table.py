@@ -1,11 +1,12 @@
 """A sortable table that saves as CSV."""
 
+from collections.abc import Callable
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from psygnal import Signal
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 from ..fields import button
@@ -90,9 +91,26 @@ class Table:
         self._model.rows = rows
         self._model.columns = list(dict.fromkeys(name for row in rows[:100] for name in row))
         self._model.endResetModel()
+        header = self.view.horizontalHeader()
+        self._model.sort(header.sortIndicatorSection(), header.sortIndicatorOrder())
         self.view.setFixedHeight(46 + 20 * min(max(len(rows), 1), 7))
         self.view.resizeColumnsToContents()
         self._save.enabled = bool(rows)
+
+    @property
+    def selected(self) -> list[Row]:
+        ranges = self.view.selectionModel().selection()
+        return [self.rows[row] for part in ranges for row in range(part.top(), part.bottom() + 1)]
+
+    def select(self, wanted: Callable[[Row], bool]) -> None:
+        """Select these rows alone, and bring the first into view."""
+        chosen = QItemSelection()
+        for index in (self._model.index(n, 0) for n, row in enumerate(self.rows) if wanted(row)):
+            chosen.select(index, index)
+        flags = QItemSelectionModel.SelectionFlag
+        self.view.selectionModel().select(chosen, flags.ClearAndSelect | flags.Rows)
+        if not chosen.isEmpty():
+            self.view.scrollTo(self._model.index(chosen[0].top(), max(self.view.columnAt(0), 0)))
 
     def save(self, path: str | Path) -> None:
         self._host.run_task(save_rows(self.rows, Path(path)), self._host.say)
