@@ -9,7 +9,7 @@ from PIL import Image
 from rasterio.control import GroundControlPoint
 from rasterio.transform import from_origin
 
-from napari_evidence.batch.formats import read_image
+from napari_evidence.batch.formats import read_image, read_labels
 
 UTM = {"crs": "EPSG:32633", "transform": from_origin(5e5, 4e6, 30, 30)}
 IMAGE = np.random.default_rng(0).integers(20, 40, (60, 80), np.uint8)
@@ -45,6 +45,16 @@ def test_missing_pixels_are_left_out_and_declared(command, how, lazy, request):
     with rasterio.open("out/a_labels.tif") as labels, rasterio.open("out/a_binary.tif") as binary:
         assert (labels.crs, labels.transform, labels.nodata, binary.nodata) == (*UTM.values(), 0, None)
         np.testing.assert_array_equal(labels.read(1), np.where(TOP, 0, 1 + (IMAGE > 99)))
+
+
+def test_nodata_in_seeds_is_unpainted(command):
+    seeds = np.full_like(IMAGE, 255)
+    seeds[2:5], seeds[30:34, 35:55] = 1, 7
+    create("a.tif", **UTM).close()
+    create("seeds.tif", seeds, nodata=255, **UTM).close()
+    assert read_labels(Path("seeds.tif")).data.dtype.kind == "i"
+    command("segment a.tif -o out --method mixture --seeds seeds.tif")
+    np.testing.assert_array_equal(read_labels(Path("out/a_labels.tif")).data, np.where(IMAGE > 99, 7, 1))
 
 
 def test_bands_have_their_scale_offset_and_names():

@@ -102,6 +102,24 @@ def test_results_overlay_an_itk_image(command, name, result, volume):
     np.testing.assert_array_equal(sitk.GetArrayFromImage(probability)[..., 1] > 0.5, VOLUME > 500)
 
 
+@pytest.mark.parametrize(("flag", "axes"), [("--batch-axis 0", "zyx"), ("--channel-axis 0", "yx")])
+@pytest.mark.parametrize("name", ["a.nrrd", "a.mrc", "scan"])
+def test_the_slices_of_a_volume_can_be_named_otherwise(command, name, flag, axes):
+    {"a.nrrd": vendors.write_itk, "a.mrc": vendors.write_mrc, "scan": vendors.write_dicom}[name](name, VOLUME)
+    command(f"segment {name} -o out --method mixture --maps probability {flag}")
+    labels = read_image(next(Path("out").glob("*_labels.*")))
+    expected = VOLUME > 500 if "z" in axes else VOLUME[0] > 500
+    np.testing.assert_array_equal(in_order(labels.data, labels.axes, "tzyx")[0] == 2, expected)
+
+
+@pytest.mark.parametrize("name", ["a.mrc", "scan"])
+def test_volumes_that_are_read_in_blocks_keep_their_format(command, all_is_large, name):
+    (vendors.write_dicom if name == "scan" else vendors.write_mrc)(name, VOLUME)
+    command(f"segment {name} -o out --method kmeans")
+    labels = read_image(next(Path("out").glob("*_labels.*")))
+    np.testing.assert_array_equal(in_order(labels.data, labels.axes, "zyx")[0] == 2, VOLUME > 500)
+
+
 def test_nrrd_names_its_units():
     lines = ["NRRD0004", "type: uint16", "dimension: 3", "sizes: 36 30 5", "endian: little", "encoding: raw"]
     lines += ["space dimension: 3", "space directions: (500,0,0) (0,500,0) (0,0,2)", 'space units: "nm" "nm" "microns"']

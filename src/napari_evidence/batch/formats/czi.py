@@ -1,6 +1,5 @@
 """Zeiss's CZI, through pylibCZIrw. Each scene is a series, with the tiles of a mosaic put together."""
 
-from dataclasses import replace
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -10,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 from pylibCZIrw import czi
 
-from .axes import with_channels
+from .axes import with_channels, without_single_axes
 from .blocks import Region, pixels, plane_by_plane
 from .limits import RefusedError, check_claim, check_complete, check_series
 from .raster import Raster, Request, Timing
@@ -60,11 +59,10 @@ def read(path: Path, request: Request) -> Raster:
         "micrometer",
         timing=Timing(step, "second") if step else None,
         channel_names=tuple(channel.get("Name", "") for channel in metadata.iterfind(f"{IMAGE}/Channels/Channel")),
+        colour=colour,
         notes=notes,
     )
-    if not colour:
-        return raster.take("s", 0)
-    return replace(with_channels(raster), colour=shape[1] == 1)
+    return with_channels(without_single_axes(raster))
 
 
 def _tiles(file: Any, window: Any, plane: dict[str, int | None]) -> list[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 import pydicom
 from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 
+from .axes import without_single_axes
 from .blocks import Region, pixels, plane_by_plane
 from .limits import BEST_COMPRESSION, DAMAGED, RefusedError, check_claim, check_complete, check_series, check_whole
 from .raster import Raster, Request, Timing
@@ -87,7 +88,7 @@ def read(path: Path, request: Request) -> Raster:
     read = functools.partial(_read, grid, request.as_ids)
     dtype = _values(frames[0], request.as_ids).dtype
     data = pixels(read, (*grid.shape, *plane), dtype, (1, 1, *plane), request.lazy)
-    raster = Raster(data, "tzyxc"[: data.ndim], unit="millimeter", colour=colour, notes=notes)
+    raster = without_single_axes(Raster(data, "tzyxc"[: data.ndim], unit="millimeter", colour=colour, notes=notes))
     if step := first.get("FrameTime"):
         raster = replace(raster, timing=Timing(float(step), "millisecond"))
     if placement is not None:

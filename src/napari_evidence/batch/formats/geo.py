@@ -19,6 +19,7 @@ from rasterio.transform import Affine, from_gcps
 from ...core.atomic import whole_or_nothing
 from .blocks import Region, pixels
 from .raster import Raster, Request
+from .sidecars import sidecars
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -45,7 +46,10 @@ def on_map(raster: Raster, path: Path, request: Request, nodata_is_hidden: bool 
         points, points_crs = file.gcps
         transform, crs = (from_gcps(points), points_crs) if points else (file.transform, file.crs)
     if transform.is_identity or transform.is_degenerate:
-        return raster
+        worlds = [file.name for file in sidecars(path) if file.suffix.lower().endswith(("w", "wld"))]
+        return (
+            raster.noting(f"{worlds[0]} was not used: it needs six plain numbers, one to a line.") if worlds else raster
+        )
     if not crs and (projection := path.with_suffix(".prj")).is_file():
         crs = CRS.from_user_input(projection.read_text(encoding="utf-8-sig", errors="replace"))
     centred = transform * Affine.translation(0.5, 0.5)

@@ -10,6 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ...core.atomic import whole_or_nothing
+from .axes import without_single_axes
 from .limits import BEST_GZIP, check_claim, check_complete, check_series, check_whole
 from .raster import Raster, Request, in_order
 from .units import in_one_unit, unit_named
@@ -59,7 +60,7 @@ def read(path: Path, request: Request) -> Raster:
     placement[:count, :count] = (direction * reader.GetSpacing())[:count, :count]
     placement[:count, 3] = reader.GetOrigin()[:count]
     raster = Raster(data, "?tzyx"[-len(size) :] + "c", header={"itk": (size, direction, reader.GetOrigin())})
-    raster = raster.placed(placement, "LPS")
+    raster = without_single_axes(raster).placed(placement, "LPS")
     # Medical programs mean millimetres, and say so only by naming the patient's directions.
     usual = "mm" if re.search("left|right|[LR][AP]S", _field(path, "space")) else None
     units = dict(zip("xyz", re.findall('"(.*?)"', _field(path, "space units|units"))[-count:], strict=False))

@@ -58,7 +58,11 @@ def write(path: Path, raster: Raster) -> None:
     shape = data.shape if data.ndim <= 4 else (int(np.prod(data.shape[:-3])), *data.shape[-3:])
     mode = 6 if data.dtype.char in "BH" else 2  # MRC has 16-bit integers and 32-bit floats, but no unsigned bytes.
     with whole_or_nothing(path) as scratch, mrcfile.new_mmap(scratch, shape, mode) as file:
-        file.data[...] = np.asarray(data).reshape(shape)
+        target = file.data.reshape(data.shape)
+        if raster.is_lazy:
+            data.store(target, scheduler="threads")  # A cluster's workers would write to copies.
+        else:
+            target[...] = data
         for name in PLACING:
             file.header[name] = source[name]
         if len(shape) == 4:  # There mz counts the slices of a volume.
@@ -66,4 +70,4 @@ def write(path: Path, raster: Raster) -> None:
             file.header.mz = shape[1]
         elif "t" in raster.axes:
             file.header.ispg = 0
-        file.update_header_stats()
+        file.header.dmin, file.header.dmax, file.header.dmean = target.min(), target.max(), target.mean(dtype=float)

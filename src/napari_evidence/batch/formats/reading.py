@@ -32,7 +32,8 @@ def read_labels(path: Path, layout: Layout = AS_STORED) -> Raster:
     """A file of ids on its own, with 0 where it has no data."""
     ids = open_raster(path, Request(layout.series, as_ids=True))
     ids = _settled(_one_colour(ids) if ids.colour else ids, layout)
-    return replace(ids, data=_filled(ids.data, 0))
+    data = _filled(ids.data, 0)
+    return replace(ids, data=data.astype(np.int64) if ids.converted else data)  # They were floats only to hold NaN.
 
 
 def read_ids(path: Path, image: Raster, missing: float = 0) -> Any:

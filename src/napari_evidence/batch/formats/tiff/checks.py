@@ -45,4 +45,5 @@ def check_pixels(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> No
             and np.add(plane.dataoffsets, plane.databytecounts).max() <= plane.parent.filehandle.size
             for plane in series
         )
-    check_complete(whole and (file.imagej_metadata or {}).get("images", 1) <= prod(series.shape) // page.size)
+    listed = 1 if series.kind == "ome" else (file.imagej_metadata or {}).get("images", 1)
+    check_complete(whole and listed <= prod(series.shape) // page.size)
