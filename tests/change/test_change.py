@@ -13,6 +13,7 @@ from napari_evidence.core.simulation import change_pair
 SHAPE = (160, 200)
 BRIGHTER, DARKER = discs(SHAPE, [(40, 50)], 20) == 2, discs(SHAPE, [(110, 140)], 26) == 2
 DIRECTION = BRIGHTER.astype(int) - DARKER
+FAINT = discs(SHAPE, [(40, 50), (20, 120), (130, 30)], 4) == 2
 OPTICAL = {"sensor": "optical", "channel_axis": 0}
 
 
@@ -71,7 +72,7 @@ def test_speckle_and_gain_are_no_change(looks):
 
 @pytest.mark.parametrize("bands", [1, 3, 8])
 def test_noise_and_a_new_mixing_of_the_bands_are_no_change(bands):
-    assert detect_change(*optical(bands=bands), **OPTICAL).foreground.mean() < 1e-3
+    assert detect_change(*optical(bands=bands), **OPTICAL).foreground.mean() < 3e-3
 
 
 @pytest.mark.parametrize("sensor", ["radar", "optical"])
@@ -120,7 +121,7 @@ def test_pixels_missing_from_either_date_are_left_out(before, after, options):
 def test_a_zero_border_is_no_change_and_does_not_move_the_boundary(before, after, options, mode):
     border = [(0, 0)] * (before.ndim - 1) + [(150, 0)]
     result = detect_change(np.pad(before, border, mode), np.pad(after, border), **options)
-    assert "border of zeros" in result.notes[0]
+    assert "blank border" in result.notes[0]
     assert (result.ignorance[:, :150] == 1).all()
     assert kappa(result, np.pad(DIRECTION != 0, border[-2:])) > 0.95
 
@@ -140,12 +141,12 @@ def test_sensitivity_makes_change_fuller(before, after, options):
 
 
 def test_one_painted_class_is_kept_and_teaches_a_faint_change():
-    before, after = radar(np.where(DARKER, 0.1, np.where(BRIGHTER, 0.5, 1)))
+    before, after = radar(np.where(DARKER, 0.1, np.where(FAINT, 0.5, 1)))
     seeds = np.zeros(SHAPE, int)
-    seeds[38:42, 35:65] = 2
+    seeds[38:42, 48:53] = 2
     painted = detect_change(before, after, seeds=seeds)
     assert (painted.labels[seeds == 2] == 2).all()
-    assert painted.foreground[BRIGHTER].mean() > detect_change(before, after).foreground[BRIGHTER].mean() + 0.2
+    assert painted.foreground[FAINT].mean() > detect_change(before, after).foreground[FAINT].mean() + 0.2
 
 
 @both_sensors

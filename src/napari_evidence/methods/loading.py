@@ -8,6 +8,7 @@ from ..core.model.model import Model, PerImageModel
 from ..core.model.storage import read_model
 from ..core.stored import Record
 from .baselines import KMeansModel, MixtureModel
+from .change import migration as change
 from .change.model import ChangeModel
 from .evidential.published import PublishedModel
 from .evidential.robust import migration as robust
@@ -31,6 +32,7 @@ MODELS: tuple[type[Model], ...] = (
 """Every class that a model file may hold, at its top or inside another model."""
 
 MIGRATIONS: dict[str, Callable[[Record], Any]] = {
+    "change": change.from_version_1,
     "evidential-robust": robust.from_version_1,
     "evidential-strokes": strokes.from_version_1,
 }

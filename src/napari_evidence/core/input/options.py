@@ -64,7 +64,7 @@ Start = Annotated[
     Literal["thresholds", "border-centre"], Option("Where the classes start when nothing is painted.", str)
 ]
 Sensor = Annotated[
-    Literal["radar", "optical"], Option("radar for amplitude images, optical for one or more bands.", str)
+    Literal["radar", "optical"], Option("radar for amplitude, power or decibels; optical for one or more bands.", str)
 ]
 MaxIterations = Annotated[int, Option("Stop after this many iterations at the latest.", int, 1, 10_000)]
 Tolerance = Annotated[

@@ -56,8 +56,6 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
         raise FileNotFoundError(f"Cannot save the model in {path.parent}, which is not a folder. Create it first.")
     with whole_or_nothing(path) as partial, partial.open("xb") as file:
         np.savez_compressed(file, **arrays)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def read_model(path: str | os.PathLike[str], known: Iterable[Any], from_version_1: Callable[[Record], Any]) -> Any:

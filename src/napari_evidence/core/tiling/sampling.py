@@ -32,12 +32,16 @@ def in_memory(scenes: Sequence[Scene]) -> list[Scene]:
         return list(scenes)
     if len(scenes) == 1 and scenes[0] in _samples:
         return _samples[scenes[0]]
-    budget = SAMPLE_VALUES // scenes[0].channels
-    fits = sum(scene.size for scene in scenes) <= budget
-    sample = loaded(scenes) if fits else sample_parts(scenes, budget // SAMPLE_PARTS)
+    sample = sample_of(scenes, SAMPLE_VALUES // scenes[0].channels)
     if len(scenes) == 1:
         _samples[scenes[0]] = sample
     return sample
+
+
+def sample_of(scenes: Sequence[Scene], budget: int) -> list[Scene]:
+    """In memory: the scenes or, if they have more pixels than the budget, parts of them with about that many."""
+    fits = sum(scene.size for scene in scenes) <= budget
+    return loaded(scenes) if fits else sample_parts(scenes, budget // SAMPLE_PARTS)
 
 
 def sample_parts(scenes: Sequence[Scene], pixels: int) -> list[Scene]:

@@ -1,10 +1,11 @@
-"""EM on the evidence of change, and the fusion that turns its classes into a map."""
+"""The model of change: its levels, and the fusion that turns them into a map."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,35 +17,24 @@ from ...core.model.maps import Evidence, LocalPass
 from ...core.model.model import ImageModel, Update, Updates
 from ...core.model.painted import keep_painted
 from ...core.stats.fusion import Fusion, support
-from ...core.stats.gaussians import Gaussians, normalise
-from ...core.stats.moments import Moments
+from ...core.stats.gaussians import Gaussians
 from ...core.stats.windows import Window, halo_of
 from ...core.stored import stored
 from ...core.tiling.sampling import NothingToSegmentError
 from ...core.tiling.tile_map import TileMap
 from ...core.tiling.tiles import Tile
+from .comparison import MIN_SPREAD, SENSORS, Comparison
 from .dates import CLASS_IDS, UNCHANGED, read_pair
-from .evidence import Comparison
-from .sensors import SENSORS
+from .levels import iterate
 
 ALPHA = 0.5
 ROUNDS = 4
 CAP = 8.0
 """The most weight that a pixel's own evidence has."""
-RARITY = 0.9
-"""The weight of the classes' shares. Below 1, because the neighbours say much the same again."""
-APART = 2.75
-"""Change lies at least this many standard deviations from no change, so that noise is never cut in two."""
-SHARED = slice(1, None)
-"""The Gaussians with one variance. Quiet ground has its own, or the tails of uneven noise would pass for change."""
-MIN_SPREAD = 0.01
-MIN_SHARE = 1e-5
-PAINTED_SHARE = 0.1
-"""The strokes of a class weigh as much in the fit as this share of the scene."""
-PADDED = "A date has a border of zeros. Where it is 0 nothing can be compared, and the label is unchanged."
+BLANK = "A date has a blank border or gap. Nothing can be compared there, and the label is unchanged."
 
 
-@stored("change", "sensor", "bands", "levels", "shares", "spread", "alpha", "sensitivity")
+@stored("change", "sensor", "bands", "levels", "shares", "spread", "alpha", "reach", "sensitivity")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChangeModel(ImageModel[Comparison]):
     method = "detect_change"
@@ -52,21 +42,24 @@ class ChangeModel(ImageModel[Comparison]):
     sensor: str
     bands: int
     levels: Doubles
-    """The mean evidence of the unchanged pixels, and of the sensor's two kinds of change."""
+    """The mean evidence of the unchanged pixels, and of the sensor's kinds of change."""
     shares: Doubles
     spread: float
     alpha: float
+    reach: float
+    """The width of the fusion, in pixels."""
     sensitivity: float
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.sensor not in SENSORS or self.class_ids != CLASS_IDS or self.bands < 1:
             raise ValueError("The model's sensor, classes or bands are not those of change detection.")
-        if self.levels.shape != (3,) or self.shares.shape != (3,) or not np.abs(self.levels).max() < 1e3:
-            raise ValueError("A change model needs three finite levels, each with its share.")
-        positive = np.array([*self.shares, self.alpha, self.spread / 1e3])
+        kinds = len(SENSORS[self.sensor].sides)
+        if not (self.levels.shape == self.shares.shape == (1 + kinds,) and np.abs(self.levels).max() < 1e3):
+            raise ValueError("A change model needs a finite level and a share for no change and for each kind of it.")
+        positive = np.array([*self.shares, self.alpha, self.reach / 8, self.spread / 1e3])
         if not ((positive > 0) & (positive <= 1)).all() or self.spread < MIN_SPREAD or abs(self.sensitivity) > 1:
-            raise ValueError("The model's shares, spread, alpha or sensitivity are out of range.")
+            raise ValueError("The model's shares, spread, alpha, reach or sensitivity are out of range.")
 
     @property
     def channels(self) -> int:
@@ -88,19 +81,21 @@ class ChangeModel(ImageModel[Comparison]):
             return Comparison.of(Scene(np.ones((self.channels, 1, 1, 1)), (1,)), self.sensor)
 
     def local_pass(self, scene: Scene, comparison: Comparison) -> LocalPass:
-        window = Window.gaussian(comparison.sensor.reach, scene.anisotropy())
+        window = Window.gaussian(self.reach, scene.anisotropy())
         fusion = Fusion.with_alpha(window, self.alpha, ROUNDS)
-        halo, units = halo_of(comparison.window, *[window] * ROUNDS), comparison.sensor.units
+        halo, units = halo_of(*comparison.windows(scene), *[window] * ROUNDS), comparison.sensor.units
         # Sensitivity moves the levels of change, and with them the boundary, by up to half of their distance.
         levels = self.levels[0] + (self.levels - self.levels[0]) * (1 - self.sensitivity / 2)
-        gaussians = Gaussians(levels[:, None], np.full((3, 1, 1), self.spread**2))
+        gaussians = Gaussians(levels[:, None], np.full((len(levels), 1, 1), self.spread**2))
 
         def fused(tile: Tile, evidence: Floats) -> Floats:
-            scores = gaussians.log_density(evidence[None], RARITY * np.log(self.shares))
-            np.maximum(scores[1], scores[2], out=scores[1])
+            scores = gaussians.log_density(evidence[None], comparison.sensor.rarity * np.log(self.shares))
+            np.maximum(scores[1], scores[-1], out=scores[1])
             present = tile.valid.astype(np.float32)
-            own = keep_painted(support(scores[:2], CAP, present), tile, CLASS_IDS)
-            return keep_painted(fusion(own, present), tile, CLASS_IDS)
+            own = support(scores[:2], CAP, present)
+            if comparison.blanks:
+                own[0, comparison.blanks.clipped(tile.cut(tile.scene.image))] = CAP
+            return keep_painted(fusion(keep_painted(own, tile, CLASS_IDS), present), tile, CLASS_IDS)
 
         def weights(tile: Tile) -> Floats:
             tile = comparison.seen(tile)
@@ -115,7 +110,7 @@ class ChangeModel(ImageModel[Comparison]):
 
         directions = TileMap(direction, units, halo, 1, np.int8)
         maps = {"direction": lambda: directions.over(scene)[0]}
-        return LocalPass(weights, units, halo, Evidence(2), maps, (PADDED,) if comparison.padded else ())
+        return LocalPass(weights, units, halo, Evidence(2), maps, (BLANK,) if any(comparison.blanks.gaps) else ())
 
     def refit(self, scenes: Sequence[Scene]) -> Updates:
         return fit(scenes, CLASS_IDS, sensor=self.sensor, alpha=self.alpha, sensitivity=self.sensitivity)
@@ -124,7 +119,6 @@ class ChangeModel(ImageModel[Comparison]):
 def fit(
     scenes: Sequence[Scene], class_ids: tuple[int, ...], *, sensor: str, alpha: float | None, sensitivity: float
 ) -> Updates:
-    """Four Gaussians: quiet and noisy unchanged ground about one level, and two kinds of change."""
     contexts = {}
     for scene in scenes:
         try:
@@ -133,45 +127,19 @@ def fit(
             continue
     if not (comparisons := list(contexts.values())):
         raise NothingToSegmentError
-    values, counts, barred = _training(comparisons)
-    sides = np.array(SENSORS[sensor].sides)
-    # A quarter of a Gaussian lies within 0.32 standard deviations of its mean.
-    spread = max(float(np.mean([np.ptp(c.sensor.calm_quarter(c.sample)) for c in comparisons])) / 0.64, MIN_SPREAD)
-    levels, variances = np.r_[0, 0, 4 * sides] * spread, np.array([0.7, 2, 2, 2]) * spread**2
-    shares = np.array([0.6, 0.3, 0.05, 0.05])
-    while True:
-        posteriors = Gaussians(levels[:, None], variances[:, None, None]).log_density(values, np.log(shares))
-        posteriors -= barred
-        normalise(posteriors, counts)
-        moments = Moments.of(values, posteriors, levels[:, None])
-        previous = np.array([levels, np.sqrt(variances)])
-        levels, shares = moments.means[:, 0], np.maximum(moments.counts / moments.counts.sum(), MIN_SHARE)
-        levels[:2] = np.average(levels[:2], weights=shares[:2])
-        variances = moments.covariances()[:, 0, 0] + (moments.means[:, 0] - levels) ** 2 + MIN_SPREAD**2
-        spread = max(float(np.sqrt(shares @ variances)), MIN_SPREAD)
-        variances[SHARED] = np.average(variances[SHARED], weights=shares[SHARED])
-        distances = np.sign(sides) * (levels[2:] - levels[0])
-        levels[2:] = levels[0] + np.sign(sides) * np.maximum(distances, APART * spread)
+    for before, now in pairwise(iterate(comparisons)):
         model = partial(
             ChangeModel,
             class_ids=class_ids,
             background=UNCHANGED,
             sensor=sensor,
             bands=scenes[0].channels // 2,
-            levels=levels[1:],
-            shares=np.array([min(shares[:2].sum(), 1), *shares[2:]]),
-            spread=spread,
+            levels=now.means[1:],
+            shares=np.r_[min(now.shares[:2].sum(), 1), now.shares[2:]],
+            spread=now.spread,
             alpha=float(alpha or ALPHA),
+            reach=SENSORS[sensor].reach,
             sensitivity=float(sensitivity),
         )
-        change = np.abs([levels, np.sqrt(variances)] - previous).sum(axis=0) @ np.sqrt(shares) / spread
-        yield Update(change, model, contexts=contexts)
-
-
-def _training(comparisons: Sequence[Comparison]) -> tuple[Floats, Floats, Floats]:
-    """(1, N) evidence, the weight of each value, and a (4, N) penalty on the Gaussians that its stroke rules out."""
-    groups = [np.concatenate(parts) for parts in zip(*((c.sample, *c.painted) for c in comparisons), strict=True)]
-    sizes = [len(group) for group in groups]
-    counts = np.repeat(np.array([1, PAINTED_SHARE, PAINTED_SHARE]) / np.maximum(sizes, 1), sizes)
-    barred = np.repeat(np.array([[0, 0, 1], [0, 0, 1], [0, 1, 0], [0, 1, 0]], np.float32) * 1e9, sizes, axis=1)
-    return np.concatenate(groups)[None], counts.astype(np.float32), barred
+        moved = np.abs(now.means - before.means) + np.abs(np.sqrt(now.variances) - np.sqrt(before.variances))
+        yield Update(moved @ np.sqrt(now.shares) / now.spread, model, contexts=contexts)
