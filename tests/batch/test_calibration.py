@@ -24,7 +24,8 @@ def read(name, **layout):
 
 
 def write_zarr(name, data=VOLUME, dims="zyx", **how):
-    ngff_zarr.to_ngff_zarr(name, ngff_zarr.to_multiscales(ngff_zarr.to_ngff_image(data, list(dims), **how), []))
+    image = ngff_zarr.to_ngff_image(data, list(dims), **how)
+    ngff_zarr.to_ngff_zarr(name, ngff_zarr.to_multiscales(image, []), version="0.5")
 
 
 def from_zarr(name):

@@ -1,11 +1,13 @@
 """Georeferenced images, against rasterio."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
 from PIL import Image
+from rasterio import features, warp
 from rasterio.control import GroundControlPoint
 from rasterio.transform import from_origin
 
@@ -123,3 +125,24 @@ def test_a_world_file_places_the_results(command, table, name, world):
     assert (float(table()[1]["size"]), table()[1]["unit"]) == (600 * 900, "meter")
     Path("in map!", world).write_text("30\n0\n0\n-30\n600015\n3999985\n")
     assert "another input" in command("segment -o out --method kmeans", "in map!", status=1)
+
+
+@pytest.mark.parametrize("line", ["segment a.tif --method mixture", "measure mask.tif"])
+def test_objects_as_geojson_cover_their_pixels(command, table, line):
+    image = IMAGE.copy()
+    image[5:15, 5:15], image[32:38, 40:46] = 180, 30
+    create("a.tif", image, **UTM).close()
+    create("mask.tif", (image > 99).astype(np.uint8), **UTM).close()
+    command(f"{line} -o out --objects --no-split --no-fill-holes --geojson")
+    found = json.loads(next(Path("out").glob("*_objects.geojson")).read_text())["features"]
+    outlines = [(warp.transform_geom("EPSG:4326", UTM["crs"], f["geometry"]), f["properties"]["label"]) for f in found]
+    drawn = features.rasterize(outlines, IMAGE.shape, transform=UTM["transform"])
+    np.testing.assert_array_equal(drawn, read_labels(next(Path("out").glob("*_objects.tif"))).data)
+    assert [f["properties"]["size"] for f in found] == [100 * 900, (600 - 36) * 900]
+    rings = (np.subtract(ring, ring[0]).T for ring in found[1]["geometry"]["coordinates"][0])
+    assert [x[:-1] @ y[1:] > x[1:] @ y[:-1] for x, y in rings] == [True, False]
+
+
+def test_geojson_needs_a_map(command, images):
+    assert "--geojson needs" in command("segment in/a.tif -o out --objects --geojson", status=1)
+    assert not Path("out/a_labels.tif").exists()

@@ -47,6 +47,7 @@ COMMON: dict[str, Flag] = {
     "image": _flag(list[str], f"An image to measure in them; may be repeated: {PATTERN}", OBJECTS, metavar="[NAME=]P"),
     "parents": _flag(str, f"Name the one of these objects that each lies in: {PATTERN}", OBJECTS, metavar="P"),
     "children": _flag(str, f"Count these objects within each: {PATTERN}", OBJECTS, metavar="P"),
+    "geojson": _flag(bool, "Also write the outlines of a map's objects.", OBJECTS, "--geojson"),
     "zarr": _flag(bool, "Write OME-Zarr, whatever the format of the input.", OUTPUTS, "--zarr"),
     "overwrite": _flag(bool, "Replace files that are in the way.", OUTPUTS, "--overwrite"),
     "scheduler": _flag(str, "Run on the Dask cluster with this scheduler.", OUTPUTS, metavar="ADDRESS"),
@@ -61,7 +62,7 @@ COMMON: dict[str, Flag] = {
     "unit": _flag(str, "The unit of --spacing, such as um.", FILES),
 }
 SPLITTING = ("no_split", "eagerness", "min_size")
-NUMBERING, RELATED = (*SPLITTING, "no_fill_holes", "drop_border"), ("image", "parents", "children")
+NUMBERING, RELATED = (*SPLITTING, "no_fill_holes", "drop_border"), ("image", "parents", "children", "geojson")
 NEEDS = {
     "unit": "spacing",
     **dict.fromkeys(("truth_is", "ignore"), "truth"),
@@ -163,7 +164,7 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         may_spawn=True,
         maps=tuple(sorted({name.strip() for name in ",".join(given.get("maps", ())).split(",")} - {""})),
         objects=objects or None,
-        **_only(given, "model", "save_model", "binary", "zarr", "overwrite", "scheduler"),
+        **_only(given, "model", "save_model", "binary", "geojson", "zarr", "overwrite", "scheduler"),
     )
 
 

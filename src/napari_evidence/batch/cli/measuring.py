@@ -10,6 +10,7 @@ import numpy as np
 from ...core.atomic import scratch_beside
 from ...core.model.steps import drain
 from ...measure.series import Numbering
+from ..formats.geojson import check_can_be_outlined, write_geojson
 from ..formats.raster import Raster
 from ..formats.reading import describe_image, read_labels
 from ..formats.writing import write_like
@@ -69,12 +70,15 @@ def _measure(item: Item, plan: Plan) -> bool:
     record, key = Record(plan.folder, PREFIX + item.name), key_of(item, plan)
     names = output_names(item, replace(plan, objects={}))
     outputs = [names["table"], *[names["objects"]] * (plan.objects is not None)]
+    outputs += [names["outlines"]] if plan.geojson else []
     if record.is_done(key, outputs, plan.overwrite):
         return False
     raster = _calibrated(read_labels(item.path, item.layout(plan)), item)
     ids, background = raster.data, raster.background or background_of(item.path)
     if "c" in raster.axes:
         raise ValueError("it has channels, so it is an image; give the labels as the input, and the image as --image")
+    if plan.geojson:
+        check_can_be_outlined(raster)
     series = series_of(item, raster, plan, {}, **({"region": ids} if background else {}))
     with scratch_beside(plan.folder / item.name, "blocks") as scratch:
         options = dict(plan.objects or {})
@@ -91,6 +95,8 @@ def _measure(item: Item, plan: Plan) -> bool:
         record.claim(outputs)
         if plan.objects is not None:
             write_like(plan.folder / names["objects"], ids, raster.axes, raster, 0)
+        if plan.geojson:
+            write_geojson(plan.folder / names["outlines"], ids, table, raster)
     write_table(plan.folder / names["table"], table)
     source = {"name": item.name, "file": str(item.path), "status": "done", **item.place()}
     unit = raster.unit or ("" if raster.spacing else "pixel")

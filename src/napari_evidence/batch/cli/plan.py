@@ -42,6 +42,7 @@ class Plan:
     binary: bool = False
     objects: dict[str, Any] | None = None
     """The fields of `Numbering` that are set, or None to do without."""
+    geojson: bool = False
     zarr: bool = False
     overwrite: bool = False
     scheduler: str | None = None
@@ -56,7 +57,10 @@ class Plan:
             "method": "model" if self.model else self.method,
             "options": defaults | self.options,
             "layout": asdict(self.layout),
-            **{name: getattr(self, name) for name in ("scoring", "adapt", "maps", "binary", "objects", "zarr")},
+            **{
+                name: getattr(self, name)
+                for name in ("scoring", "adapt", "maps", "binary", "objects", "geojson", "zarr")
+            },
         }
 
 

@@ -1,29 +1,25 @@
 """What GDAL knows about a TIFF or an ordinary picture: its place on the map, its mask, and the scale of its values."""
 
-import json
 import warnings
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio import features, warp
+from rasterio import warp
 from rasterio.crs import CRS
 from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine, from_gcps
 
-from ...core.atomic import whole_or_nothing
 from .blocks import Region, pixels
 from .raster import Raster, Request
 from .sidecars import sidecars
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
-LONGITUDE_LATITUDE, EARTH_CENTRED = "EPSG:4326", "EPSG:4978"
+EARTH_CENTRED = "EPSG:4978"
 TRUE_TO_SCALE = 0.01
 """A projection such as UTM, whose lengths are within this share of those on the ground, is taken at its word."""
 
@@ -109,32 +105,3 @@ def tiny_geotiff(raster: Raster) -> bytes:
     with rasterio.MemoryFile() as memory:
         memory.open("GTiff", 1, 1, 1, dtype="uint8", crs=header["crs"], **place).close()
         return memory.read()
-
-
-def write_geojson(path: Path, ids: np.ndarray, rows: Iterable[Mapping[str, Any]], source: Raster) -> None:
-    """Write the outline of each row's object in longitude and latitude, as RFC 7946 demands, with its measures."""
-    polygons: dict[int, list[Any]] = {}
-    for outline, number in features.shapes(ids.astype(np.int32), ids > 0, transform=source.header["transform"]):
-        outline = warp.transform_geom(source.header["crs"], LONGITUDE_LATITUDE, outline)  # Cuts at 180 degrees.
-        pieces = [outline["coordinates"]] if outline["type"] == "Polygon" else outline["coordinates"]
-        polygons.setdefault(int(number), []).extend(map(_wound, pieces))
-    objects = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "MultiPolygon", "coordinates": polygons[row["label"]]},
-            "properties": {name: value if value == value else None for name, value in row.items()},
-        }
-        for row in rows
-    ]
-    with whole_or_nothing(path) as scratch:
-        scratch.write_text(json.dumps({"type": "FeatureCollection", "features": objects}), encoding="utf-8")
-
-
-def _wound(rings: list[Any]) -> list[Any]:
-    """With the outer ring anticlockwise, and its holes clockwise."""
-
-    def is_anticlockwise(ring: Any) -> bool:
-        x, y = np.subtract(ring, ring[0]).T
-        return bool(x[:-1] @ y[1:] > x[1:] @ y[:-1])
-
-    return [ring if is_anticlockwise(ring) == (place == 0) else ring[::-1] for place, ring in enumerate(rings)]

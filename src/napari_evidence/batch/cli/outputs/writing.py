@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....core.atomic import scratch_beside
+from ...formats.geojson import check_can_be_outlined, write_geojson
 from ...formats.registry import output_ending
 from ...formats.writing import write_like
 from ..loading import Loaded
@@ -36,6 +37,7 @@ def output_names(item: Item, plan: Plan) -> dict[str, str]:
     ending = ".ome.zarr" if plan.zarr else output_ending(item.path)
     kinds = ["labels", *["binary"] * plan.binary, *plan.maps, *["objects"] * (plan.objects is not None)]
     names = {kind: f"{item.name}_{kind}{ending}" for kind in kinds}
+    names |= {"outlines": f"{item.name}_objects.geojson"} if plan.geojson else {}
     return names | ({"table": f"{item.name}_objects.csv"} if plan.objects is not None else {})
 
 
@@ -45,6 +47,8 @@ def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record,
         raise ValueError(f"this method gives no map {missing[0]!r}; --maps takes {', '.join(found.map_names)}")
     if (plan.binary or plan.objects is not None) and found.background is None:
         raise ValueError("no class stands out as the background; name it with --background")
+    if plan.geojson:
+        check_can_be_outlined(loaded.raster)
     needed = ["labels", *plan.maps, *["uncertainty"] * (plan.objects is not None)]
     maps, classes = {name: found.read(name) for name in needed}, found.summary()
     with scratch_beside(plan.folder / loaded.item.name, "blocks") as scratch:
@@ -102,6 +106,8 @@ def _write(
         write_like(path, array, per_class + raster.label_axes, raster, backgrounds.get(kind))
     if plan.objects is not None:
         write_table(plan.folder / names["table"], table)
+    if plan.geojson:
+        write_geojson(plan.folder / names["outlines"], arrays["objects"], table, raster)
     write_thumbnail(record.thumbnail, raster, labels)
     return (
         {}
