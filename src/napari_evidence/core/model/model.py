@@ -200,6 +200,11 @@ class ImageModel(Model[Context]):
             contexts |= update.contexts
         return combined(models), contexts
 
+    @classmethod
+    def reconciled(cls, models: Sequence[Self]) -> Sequence[Self]:
+        """The separate models of a batch, once they have settled what they should agree on."""
+        return models
+
     def for_each(self, batch: Batch) -> Sequence[ImageModel[Context]]:
         return [self] * len(batch.scenes)
 
@@ -266,7 +271,7 @@ class PerImageModel(ImageModel[Any]):
 
 def _out_of_range(model: ImageModel, scene: Scene) -> bool:
     """Whether most of a scene in memory, blank border aside, lies well outside the values of the model's fit."""
-    if scene.lazy or not hasattr(model, "units"):
+    if scene.lazy or not hasattr(model, "units") or getattr(model, "follows_exposure", False):
         return False
 
     def mostly_outside(scene: Scene) -> bool:
@@ -280,6 +285,7 @@ def combined(models: Sequence[Any]) -> Model:
     """The model of a batch from those of its images, which vote on the background."""
     if len(models) == 1:
         return models[0]
+    models = models[0].reconciled(models)
     background = Counter(model.background for model in models).most_common(1)[0][0]
     return PerImageModel(class_ids=models[0].class_ids, background=background, models=tuple(models))
 

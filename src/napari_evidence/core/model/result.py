@@ -109,8 +109,11 @@ class Result(Generic[Fitted]):
     @cached_property
     def foreground(self) -> Any:
         """True where the label is a class other than the background."""
-        background = self.background or 0
-        return self._batch.assemble([(item.labels != 0) & (item.labels != background) for item in self._items])
+        models = getattr(self.model, "models", [self.model] * len(self._items))  # separate images may have their own
+        pairs = zip(self._items, models, strict=True)
+        return self._batch.assemble(
+            [(item.labels != 0) & (item.labels != (one.background or 0)) for item, one in pairs]
+        )
 
     def with_sensitivity(self, sensitivity: float) -> Self:
         """The same fit with a fuller (above 0) or leaner (below 0) foreground."""

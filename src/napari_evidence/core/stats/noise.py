@@ -11,13 +11,13 @@ LEAST_SQUARE = {1: 6.0, 4: 1.7, 9: 0.85}
 """The mean of the least squared second difference among so many directions, for Gaussian noise of variance 1."""
 
 
-def noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:
+def noise_covariance(tiles: list[Tile], inliers: list[Booleans]) -> Doubles:
     """Along the quietest axis, and without the largest fifth of the differences, which are edges."""
     channels, estimates = len(tiles[0].values), []
     in_four_fifths = 0.35 if channels == 1 else 0.5  # of a Gaussian's variance
     for axis in range(3):
         parts = []
-        for tile, good in zip(tiles, sound, strict=True):
+        for tile, good in zip(tiles, inliers, strict=True):
             step, flat, good = good.strides[axis], tile.values.reshape(channels, -1), good.ravel()
             if tile.scene.grid[axis] > 2:
                 kept = np.flatnonzero(good[2 * step :] & good[step:-step] & good[: -2 * step])
@@ -31,13 +31,13 @@ def noise_covariance(tiles: list[Tile], sound: list[Booleans]) -> Doubles:
     return min(estimates, key=np.trace, default=np.zeros((channels, channels)))
 
 
-def whole_noise(tiles: list[Tile], planes: list[Floats], sound: list[Booleans]) -> float:
+def noise_deviation(tiles: list[Tile], planes: list[Floats], inliers: list[Booleans]) -> float:
     """The deviation with its long tails, which speckle and photon noise have.
 
     No difference is dropped. Each pixel gives that of its quietest direction, which runs along an edge or a line.
     """
     least = plain = count = 0.0
-    for tile, plane, good in zip(tiles, planes, sound, strict=True):
+    for tile, plane, good in zip(tiles, planes, inliers, strict=True):
         steps = neighbour_steps(tile.scene.grid, good.shape)
         if len(steps):
             sums = np.zeros(len(steps) + 2)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..compiled import BLOCK, ZERO, Booleans, Floats, kernel, rows
 from ..input.scene import Region, Triple
-from ..tiling.tiles import Halo, Points
+from ..tiling.tiles import Halo, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Window:
             window_sum(plane, *layout, target)
         return out
 
-    def sum_at(self, planes: Floats, points: Points) -> Floats:
+    def sum_at(self, planes: Floats, points: Indices) -> Floats:
         """The same for (P, z, y, x) planes at some points only, which saves the work between them."""
         out = np.empty((len(planes), *map(len, points)), np.float32)
         _sum_at(rows(planes), *self.laid_over(planes.shape), *points, out)

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..input.arrays import Array
 from ..input.scene import Region, Scene, Triple
 from ..input.units import Units
-from .lattice import Lattice
+from .lattice import Points
 from .threads import parallel_map
 from .tiles import Halo, Tile, read_tile, split, whole
 
@@ -30,15 +30,13 @@ class TileMap:
     masked: float | None = None
     """What the planes may be beyond the mask's box, which then is not computed."""
 
-    def over(self, scene: Scene, lattice: Lattice | None = None) -> Array:
+    def over(self, scene: Scene, lattice: Points | None = None) -> Array:
         """The planes at every pixel; lazy if the scene is. Given a lattice, `compute` answers at `Tile.points` only."""
         if scene.lazy:
             return self._over_blocks(scene, lattice)
         return self._over_region(scene, whole(scene), lattice, scene.corner, parallel_map)
 
-    def _over_region(
-        self, scene: Scene, region: Region, lattice: Lattice | None, corner: Triple, apply: Any
-    ) -> NDArray:
+    def _over_region(self, scene: Scene, region: Region, lattice: Points | None, corner: Triple, apply: Any) -> NDArray:
         """`region` is in the scene's coordinates, and `corner` is the lattice's origin in the whole image."""
         shifts = [own - other for own, other in zip(scene.corner, corner, strict=True)]
 
@@ -73,7 +71,7 @@ class TileMap:
         list(apply(fill, split(region, self.halo.reach)))
         return out
 
-    def _over_blocks(self, scene: Scene, lattice: Lattice | None) -> Array:
+    def _over_blocks(self, scene: Scene, lattice: Points | None) -> Array:
         import dask.array
         from dask.array.overlap import ensure_minimum_chunksize, overlap
 

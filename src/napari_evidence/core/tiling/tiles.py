@@ -19,7 +19,7 @@ TILE_PIXELS = 2**18
 # Freeing one large block teaches glibc to keep the memory of tiles, instead of faulting it in again for each.
 np.empty(2**25 - 2**16, np.uint8)
 
-Points = tuple[NDArray[np.intp], ...]
+Indices = tuple[NDArray[np.intp], ...]
 """A grid of pixels, by its indices along Z, Y and X."""
 
 
@@ -43,7 +43,7 @@ class Tile:
     core: Region
     """The part of the tile that it answers for."""
     scene: Scene
-    points: Points = ()
+    points: Indices = ()
     """The pixels that it answers for, if those are only the points of a lattice."""
 
     def at_points(self, planes: NDArray) -> NDArray:

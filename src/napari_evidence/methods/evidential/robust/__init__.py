@@ -1,1 +1,1 @@
-"""The default without seeds. Start at `fit.py`, which gives the `model.py` that every image is segmented with."""
+"""The default without strokes: a learnt guess, the levels that EM fits from it, and the neighbours, fused."""

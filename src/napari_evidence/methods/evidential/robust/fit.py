@@ -1,122 +1,138 @@
-"""Fits the robust variant: measure the noise, survey the image, learn the classes, and choose the fusion."""
+"""Fits the default. Its model holds what a scene's own context cannot: the classes' names, and the fusion."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import Doubles
-from ....core.input.scene import Scene, painted_ids
-from ....core.input.units import Units
+from ....core.input.scene import Scene
 from ....core.model.model import Update, Updates, guess_background
 from ....core.stats.fusion import NEIGHBOURS
-from ....core.stats.padding import find_padding
-from ....core.stats.starts import painted_values, training_moments
-from ....core.tiling.sampling import in_memory, measure_units, spread
-from . import many_classes, two_classes
-from .appearance import Estimate, Estimates
-from .emptiness import has_structure
-from .measuring import measure_signal
-from .model import CAP, RobustModel
-from .signal import Signal, project
-from .survey import Survey, mean_chord, survey
-from .two_classes import TwoClasses
+from ....core.tiling.lattice import spread
+from ....core.tiling.sampling import NothingToSegmentError
+from ....evidence.levels.many_classes import ManyClasses
+from ....evidence.levels.two_classes import TwoClasses
+from ....evidence.signal import Signal
+from ....evidence.survey import Survey, extent
+from . import tissues
+from .context import Context
+from .model import RobustModel
+from .objects import Examination
 
-POOLED_IMAGES = 16
-"""A shared model is fitted on no more images than this."""
+POLLED_IMAGES = 8
+"""No more images than this vote on the polarity of a shared model."""
 COHESION = 2.2
 """A window weighs this much per unit of log odds that two neighbours share a region."""
 ROUNDS_PER_PIXEL, MOST_ROUNDS = 5, 8
 """The more smoothing the noise called for, the further the fusion reaches."""
+CROP = 2.0
+"""In object sizes: a narrower image may show too little background to be read by itself."""
 
 
 def fit(
-    scenes: Sequence[Scene],
-    class_ids: tuple[int, ...],
-    *,
-    alpha: float | None,
-    sensitivity: float,
-    like: RobustModel | None = None,
-) -> Updates:
-    """`like` is a model whose classes are to be kept."""
-    classes = len(class_ids)
-    given = scenes
-    scenes, blanks = zip(*(find_padding(scene, classes) for scene in given), strict=True)
-    sample = in_memory(scenes)
-    units = measure_units(sample)
-    signal = measure_signal(sample, units, classes)
-    contexts = {given[i]: (survey(scenes[i], units, signal), blanks[i]) for i in spread(len(scenes), POOLED_IMAGES)}
-    surveys = [one for one, _ in contexts.values()]
-    surveys = [one for one in surveys if one.counted.any()] or surveys
-
-    def model(estimate: Estimate) -> RobustModel:
-        counts = _impulse_counts(surveys, estimate.classes, classes)
-        if like:
-            background = like.background
-        elif isinstance(estimate.appearance, TwoClasses):
-            background = class_ids[1 - estimate.appearance.objects]
-        else:
-            background = guess_background(class_ids, counts.sum(axis=1))
-        members = [
-            (index == k) & one.counted
-            for one, index in zip(surveys, estimate.classes, strict=True)
-            for k in range(classes)
-        ]
-        chord = max(mean_chord([one for one in surveys for _ in range(classes)], members), 2)
+    scenes: Sequence[Scene], class_ids: tuple[int, ...], *, alpha: float | None, sensitivity: float
+) -> Updates[Context]:
+    def model(signal: Signal, chord: float, **fitted: Any) -> RobustModel:
+        chord = max(chord, 2)
         return RobustModel(
             class_ids=class_ids,
-            background=background,
-            units=units,
             signal=signal,
-            appearance=estimate.appearance,
-            impulse_weights=_impulse_weights(counts),
             alpha=float(alpha or 1 - (1.5 / chord) ** (COHESION / NEIGHBOURS)),
             reach=float(np.clip(0.2 * math.sqrt(chord), 0.5, np.clip(1.8 * signal.noise, 1, 1.5))),
             rounds=min(math.ceil(ROUNDS_PER_PIXEL * signal.smoothing - 0.1), MOST_ROUNDS),
             sensitivity=float(sensitivity),
             pixel_size=scenes[0].pixel_size(),
+            **fitted,
         )
 
-    arrange = partial(_arrange, surveys, classes, like)
-    estimates: Estimates
-    if not any(map(has_structure, surveys)):
-        estimates = iter([_nothing_found(surveys, signal, classes, like)])
-    elif classes == 2:
-        polarity = like.appearance.polarity if like and isinstance(like.appearance, TwoClasses) else None
-        estimates = two_classes.fit(surveys, arrange, polarity)
-    else:
-        start = None if like else _painted_levels(scenes, units, signal, class_ids)
-        estimates = many_classes.fit(surveys, classes, arrange, start)
-    return (Update(estimate.change, partial(model, estimate), contexts=contexts) for estimate in estimates)
+    return (_fit_objects if len(class_ids) == 2 else _fit_tissues)(scenes, class_ids, model)
 
 
-def _nothing_found(surveys: list[Survey], signal: Signal, classes: int, like: RobustModel | None) -> Estimate:
-    """Classes of which all but one lie far beyond the noise."""
-    first = surveys[0]
-    residual = (first.values[0] - first.trend)[first.counted]
-    deviation = max(float(residual.std()) if len(residual) else 0, signal.noise / 2)
-    index = like.class_ids.index(like.background) if like and like.background else 0
-    appearance: TwoClasses | many_classes.ManyClasses
-    if classes == 2:
-        polarity = like.appearance.polarity if like and isinstance(like.appearance, TwoClasses) else 1
-        ground, size = polarity * float(first.trend.mean()), 16 * min(*first.sizes, 64)
-        appearance = TwoClasses(1 - index, polarity, ground, 14 * deviation, 7 * deviation, 0.5, size, deviation)
-    else:
-        level = first.values.sum(axis=(1, 2, 3), dtype=np.float64) / max(first.weights.sum(), 1)
-        means = many_classes.ABSENT + np.arange(classes)[:, None] + 0 * level
-        means[index] = level
-        appearance = many_classes.ManyClasses(means, deviation**2 * np.eye(len(level)))
-    return Estimate(0.0, appearance, [np.full_like(one.impulses, index) for one in surveys])
+def _fit_objects(
+    scenes: Sequence[Scene], class_ids: tuple[int, ...], model: Callable[..., RobustModel]
+) -> Updates[Context]:
+    examined: dict[Scene, Examination] = {}
+    polled = spread(len(scenes), POLLED_IMAGES).tolist()
+    for index in [*polled, *range(len(scenes))]:
+        if scenes[index] not in examined and (index in polled or not any(one.brighter for one in examined.values())):
+            try:
+                examined[scenes[index]] = Examination.of(scenes[index])
+            except NothingToSegmentError:
+                continue
+    if not examined:
+        raise NothingToSegmentError
+    brighter = sum(one.brighter for one in examined.values())
+    polarity = 1 if brighter >= 0 else -1
+    scene, clearest = max(examined.items(), key=lambda pair: polarity * pair[1].brighter)
+    survey, objects = clearest.survey, int(polarity > 0)
+    if survey.prior is not None:
+        found = clearest.pyramid.guess(polarity).at(survey.cells.positions) > 0
+        objects = int(_arrange([survey], 2, [(found == (polarity > 0)).view(np.uint8)])[objects])
+    for count, (change, context) in enumerate(clearest.contexts(polarity), 1):
+        assert isinstance(context.levels, TwoClasses)
+        size = context.levels.size
+        fitted = partial(
+            model,
+            context.signal,
+            size,
+            units=context.units,
+            levels=context.levels,
+            background=class_ids[1 - objects],
+            objects=objects,
+            confidence=abs(brighter),
+            iterations=count if not context.empty else 2,
+            least_extent=0.0 if context.empty else min(CROP * size, extent(scene) / 2),
+        )
+        yield Update(change, fitted, contexts={scene: context})
 
 
-def _arrange(surveys: list[Survey], classes: int, like: RobustModel | None, groups: list[NDArray]) -> NDArray[np.intp]:
-    """Groups from dark to bright become classes in that order, unless a model or a class prior names them."""
-    if like:
-        return np.argsort(like.appearance.means[:, 0], kind="stable")
+def _fit_tissues(
+    scenes: Sequence[Scene], class_ids: tuple[int, ...], model: Callable[..., RobustModel]
+) -> Updates[Context]:
+    classes, pool = len(class_ids), tissues.Pool.of(scenes, len(class_ids))
+    surveys = list(pool.surveys.values())
+
+    def fitted(levels: ManyClasses, indices: list[NDArray]) -> RobustModel:
+        members = [
+            (index == np.arange(classes).reshape(-1, 1, 1, 1)) & one.counted
+            for one, index in zip(surveys, indices, strict=True)
+        ]
+        shares = sum(np.count_nonzero(own, axis=(1, 2, 3)) for own in members)
+        chord = float(np.mean([one.mean_chord(own) for one, own in zip(surveys, members, strict=True)]))
+        return model(
+            pool.signal, chord, units=pool.units, levels=levels, background=guess_background(class_ids, shares)
+        )
+
+    for change, levels, indices in pool.iterate(classes, partial(_arrange, surveys, classes)):
+        yield Update(change, partial(fitted, levels, indices), contexts=_Contexts(pool, levels))
+
+
+class _Contexts(Mapping[Scene, Context]):
+    """Made when they are asked for, which for most iterations is never."""
+
+    def __init__(self, pool: tissues.Pool, levels: ManyClasses) -> None:
+        self._pool, self._levels = pool, levels
+
+    def __getitem__(self, scene: Scene) -> Context:
+        return tissues.context(self._pool.surveys[scene], self._levels, self._pool.blanks[scene])
+
+    def __contains__(self, scene: object) -> bool:
+        return scene in self._pool.surveys
+
+    def __iter__(self) -> Iterator[Scene]:
+        return iter(self._pool.surveys)
+
+    def __len__(self) -> int:
+        return len(self._pool.surveys)
+
+
+def _arrange(surveys: list[Survey], classes: int, groups: list[NDArray]) -> NDArray[np.intp]:
+    """Groups from dark to bright become classes in that order, unless a class prior names them."""
     if surveys[0].prior is None:
         return np.arange(classes)
     from scipy.optimize import linear_sum_assignment
@@ -127,24 +143,3 @@ def _arrange(surveys: list[Survey], classes: int, like: RobustModel | None, grou
     # Per point of each group, so that a prior which merely favours one class everywhere renames nothing.
     sizes = sum(np.bincount(index[one.counted], minlength=classes) for one, index in zip(surveys, groups, strict=True))
     return linear_sum_assignment(overlap / np.maximum(sizes, 1)[:, None] + 0.05 * np.eye(classes), maximize=True)[1]
-
-
-def _painted_levels(scenes: Sequence[Scene], units: Units, signal: Signal, ids: tuple[int, ...]) -> Doubles | None:
-    if painted_ids(scenes) != ids:
-        return None
-    values, index = painted_values(scenes, units, ids)
-    return training_moments(project(values, signal.directions, signal.shift), index, len(ids)).means
-
-
-def _impulse_counts(surveys: list[Survey], indices: list[NDArray[np.uint8]], classes: int) -> Doubles:
-    """(K, 3): each class's sound, pepper and salt points."""
-    codes = [(index * np.uint8(3) + one.impulses)[one.counted] for one, index in zip(surveys, indices, strict=True)]
-    return np.bincount(np.concatenate(codes), minlength=3 * classes).reshape(classes, 3).astype(np.float64)
-
-
-def _impulse_weights(counts: Doubles) -> Doubles:
-    """The log ratios of the classes' impulse rates, where they are beyond chance."""
-    overall = (counts.sum(axis=0) + 1e-9) / (counts.sum() + 1e-9)
-    rates = ((counts + 100 * overall) / (counts.sum(axis=1, keepdims=True) + 100))[:, 1:]
-    weights = np.log(rates / rates.min(axis=0)).clip(0, CAP)
-    return weights * (weights > 0.2)

@@ -1,72 +1,57 @@
-"""The robust variant's model: from a pixel's signal to its evidence, which is then fused with its neighbours'."""
+"""The default's model: what carries over from one image to the next."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ....core.compiled import ONE, Booleans, Doubles, Floats, f32, kernel, rows
-from ....core.input.arrays import Array
 from ....core.input.scene import Scene
 from ....core.input.units import Units
-from ....core.model.maps import Evidence, LocalPass
-from ....core.model.model import ImageModel, Updates
-from ....core.model.painted import keep_painted
-from ....core.stats.fusion import Fusion, support
-from ....core.stats.padding import find_padding, is_content
-from ....core.stats.windows import Window, halo_of
+from ....core.model.maps import LocalPass
+from ....core.model.model import ImageModel, Update, Updates
+from ....core.stats.fusion import Fusion
+from ....core.stats.padding import find_padding
+from ....core.stats.windows import Window
 from ....core.stored import stored
-from ....core.tiling.tile_map import TileMap
-from ....core.tiling.tiles import Halo, Tile
-from ....evidence.prior import prior_weights
-from .appearance import Context
-from .many_classes import ManyClasses
-from .signal import Signal, project
-from .survey import Survey, survey
-from .two_classes import TwoClasses
-
-CAP = 10.0
-"""The most that one pixel's appearance can weigh. It is what makes the class tails heavy."""
-TEXTURE = 0.3
-"""The share of a class's own variation that counts as noise. The rest is smooth, and neighbours share it."""
-EDGE = 8.0
-"""Where its neighbours differ by this many deviations, a pixel heeds them half."""
-TEMPER = 0.4
-"""Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
-LEANING = 0.3
-"""A sensitivity of 1 moves the border by this share of the way between the classes."""
-APART = 4.0
-"""Evidence is pooled until the two closest classes are this many deviations of the noise apart."""
-EMPTY = "No second class was found: the image looks like noise and shading alone."
-
-Surveyed = tuple[Survey, NDArray | None]
-"""The survey of a scene, and the value of its blank border."""
+from ....core.tiling.sampling import NothingToSegmentError
+from ....evidence.guess.pyramid import SETTLED
+from ....evidence.levels.many_classes import ManyClasses
+from ....evidence.levels.two_classes import TwoClasses
+from ....evidence.signal import Signal
+from ....evidence.survey import Survey, extent
+from . import objects, tissues
+from .context import SURE, Context
+from .sources import Settings, local_pass
 
 
 @stored(
     "evidential-robust",
-    "units",
-    "signal",
-    "appearance",
-    "impulse_weights",
-    "alpha",
-    "reach",
-    "rounds",
-    "sensitivity",
-    "pixel_size",
+    *("units", "signal", "levels", "objects", "confidence", "iterations", "least_extent", "follows_exposure"),
+    *("alpha", "reach", "rounds", "sensitivity", "pixel_size"),
 )
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RobustModel(ImageModel[Surveyed]):
+class RobustModel(ImageModel[Context]):
     tolerance = 0.01
     units: Units
     signal: Signal
-    appearance: TwoClasses | ManyClasses
-    impulse_weights: Doubles
-    """(K, 2): the weights of evidence of pepper and of salt. They are 0 unless one class is clipped more often."""
+    levels: TwoClasses | ManyClasses
+    """Of the image that was fitted. Two classes are measured anew in each image, on the same side of the background."""
+    objects: int = 1
+    """With two classes, the index of that which the objects are."""
+    confidence: float = SURE
+    """The log odds that they are on that side."""
+    iterations: int = 2
+    """Of the EM that measures them."""
+    least_extent: float = 0.0
+    """In pixels: a narrower image is a crop, and is read with the levels as they are."""
+    follows_exposure: bool = True
+    """If not, every image is."""
     alpha: float
     reach: float
     """The width of the fusion window, in pixels."""
@@ -77,13 +62,14 @@ class RobustModel(ImageModel[Surveyed]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        classes, weights = len(self.class_ids), self.impulse_weights
-        shapes = self.appearance.means.shape, weights.shape, self.signal.directions.shape[1]
-        if shapes != ((classes, len(self.signal.shift)), (classes, 2), self.channels):
-            raise ValueError("The model's appearance does not match its classes and channels.")
-        fusion = 0 < self.alpha <= 1 and 0 < self.reach <= 8 and 0 <= self.rounds <= 32
-        scale = self.pixel_size is None or 0 < self.pixel_size < np.inf
-        if not (fusion and scale and abs(self.sensitivity) <= 1 and ((weights >= 0) & (weights <= CAP)).all()):
+        levels = (2, 1) if isinstance(self.levels, TwoClasses) else self.levels.means.shape
+        if (*levels, self.channels) != (len(self.class_ids), *self.signal.directions.shape):
+            raise ValueError("The model's levels do not match its classes and channels.")
+        fusion = 0 < self.alpha <= 1 and 0 < self.reach <= 8 and 0 <= self.rounds <= 32 and abs(self.sensitivity) <= 1
+        start = (
+            self.objects in (0, 1) and 0 < self.iterations <= 10_000 and min(self.confidence, self.least_extent) >= 0
+        )
+        if not (fusion and start and (self.pixel_size is None or 0 < self.pixel_size < math.inf)):
             raise ValueError("The model's constants are out of range.")
 
     @property
@@ -91,96 +77,66 @@ class RobustModel(ImageModel[Surveyed]):
         return self.units.channels
 
     def _zoom(self, scene: Scene) -> float:
+        """How many of the scene's pixels make one of those that the model was fitted on."""
         size = scene.pixel_size()
         return float(np.clip(self.pixel_size / size, 1 / 8, 8)) if self.pixel_size and size else 1.0
 
-    def local_pass(self, scene: Scene, surveyed: Surveyed) -> LocalPass:
-        zoom, grid = self._zoom(scene), scene.grid
-        context, blank = self.appearance.context(surveyed[0], zoom), surveyed[1]
-        window = Window.gaussian(self.reach * zoom, scene.anisotropy(), 2.0)
+    def context(self, scene: Scene) -> Context:
+        levels, zoom = self.levels, self._zoom(scene)
+        signal = replace(self.signal, smoothing=min(self.signal.smoothing * zoom, 16))
+        if isinstance(levels, ManyClasses):
+            content, blank = find_padding(scene, len(self.class_ids))
+            units = tissues.exposure(content, self.units, signal, levels) if self.follows_exposure else self.units
+            return tissues.context(Survey.of(content, units, signal, tissues.CELLS), levels, blank)
+        as_fitted = Context(self.units, signal, levels, levels.unshaded(scene.grid), np.zeros((2, 2), np.float32))
+        if extent(scene) < self.least_extent * zoom:
+            return as_fitted
+        if not self.follows_exposure:
+            content, blank = find_padding(scene, 2)
+            survey = Survey.of(content, self.units, signal, objects.CELLS)
+            if not survey.counted.any():
+                return as_fitted
+            return replace(
+                objects.known_context(survey, survey.weights, replace(levels, size=levels.size * zoom)), blank=blank
+            )
+        try:
+            *_, (_, context) = islice(objects.Examination.of(scene).contexts(levels.polarity), self.iterations)
+        except NothingToSegmentError:
+            return as_fitted
+        return context
+
+    def local_pass(self, scene: Scene, context: Context) -> LocalPass:
+        if isinstance(self.levels, TwoClasses) and context.levels.polarity != self.levels.polarity:  # type: ignore[union-attr]
+            context = self.context(scene)  # the rest of its batch has outvoted it
+        window = Window.gaussian(self.reach * self._zoom(scene), scene.anisotropy(), 2.0)
+        background = self.class_ids.index(self.background) if self.background else None
+        confidence = min(abs(context.presence), max(context.side, self.confidence))
         fusion = Fusion.with_alpha(window, self.alpha, self.rounds)
-        pool = Window.gaussian(self._pooling_width(scene) * zoom, scene.anisotropy())
-        covariance = TEXTURE * self.appearance.covariance + self.signal.noise**2 * np.eye(len(self.signal.shift))
-        directions, shift = self._discriminants(covariance)
-        edge, impulse_weights = f32(EDGE * np.sqrt(covariance[0, 0])), np.array(self.impulse_weights, f32, order="C")
-
-        def weights(tile: Tile) -> Floats:
-            reading, present = self.signal.read(tile, grid), np.empty(tile.valid.shape, np.float32)
-            signal, reliability, heed = reading.signal, reading.reliability, reading.relief
-            signal -= context.lattice.interpolate(context.offset, tile.region)
-            if context.gain is not None:
-                signal *= context.lattice.interpolate(context.gain, tile.region)
-            own = support(project(signal, directions, shift), CAP, reliability)
-            _relief_to_heed(heed.ravel(), reliability.ravel(), tile.valid.ravel(), edge, present.ravel())
-            if impulse_weights.any():
-                _add_impulses(reading.impulses.ravel(), impulse_weights, rows(own))
-            if tile.scene.class_prior is not None:
-                own += prior_weights(tile.cut(tile.scene.class_prior), present)
-            if blank is not None and self.background:
-                padding = ~is_content(tile.cut(tile.scene.image), blank)
-                own[:, padding] = f32(CAP) * (np.array(self.class_ids) == self.background)[:, None]
-                present[padding] = heed[padding] = 0
-            own = keep_painted(own, tile, self.class_ids)
-            start = pool.sum(own) * f32(pool.noise_gain**-2) if any(pool.radius) else None
-            fused = fusion(own, present, heed, start)
-            return keep_painted(fused, tile, self.class_ids)
-
-        return LocalPass(
-            weights,
-            self.units,
-            halo_of(*self.signal.windows(grid), pool, *[window] * self.rounds),
-            Evidence(len(self.class_ids), temper=TEMPER),
-            {"shading": partial(self._shading, scene, context)},
-            (EMPTY,) if np.count_nonzero(context.shares) == 1 else (),
+        return local_pass(
+            scene, context, Settings(self.class_ids, background, self.objects, fusion, self.sensitivity, confidence)
         )
 
-    def _pooling_width(self, scene: Scene) -> float:
-        """In strong noise no single pixel speaks clearly for a middle class, so fusion starts from pooled evidence."""
-        means = self.appearance.means
-        distances = np.linalg.norm(means[:, None] - means, axis=-1)[np.triu_indices(len(means), 1)]
-        pixels = (APART * self.signal.noise / max(distances.min(), 1e-9)) ** 2
-        return min(scene.width_to_average(pixels), self.signal.smoothing) if len(means) > 2 and pixels > 4 else 0.0
+    @classmethod
+    def reconciled(cls, models: Sequence[Self]) -> Sequence[Self]:
+        """An image that leaves the side of its objects in doubt, as an empty one does, takes that of the others."""
+        sides = [model.levels.polarity * model.confidence for model in models if isinstance(model.levels, TwoClasses)]
+        if not sum(sides):
+            return models
+        leader = models[int(np.argmax(np.multiply(sides, sum(sides))))]
+        taken = {
+            name: getattr(leader, name)
+            for name in ("units", "signal", "levels", "objects", "background", "least_extent")
+        }
+        return [
+            replace(model, **taken) if side * sum(sides) <= 0 and abs(side) < SETTLED else model
+            for model, side in zip(models, sides, strict=True)
+        ]
 
-    def context(self, scene: Scene) -> Surveyed:
-        content, blank = find_padding(scene, len(self.class_ids))
-        return survey(content, self.units, self.signal, self._zoom(scene)), blank
-
-    def _discriminants(self, covariance: Doubles) -> tuple[Doubles, Doubles]:
-        """With a shared covariance, each class's log-likelihood is linear in the signal."""
-        means = self.appearance.means
-        directions = np.linalg.solve(covariance, means.T).T.astype(np.float64)
-        shift = -0.5 * (directions * means).sum(axis=1)
+    def refit(self, scenes: Sequence[Scene]) -> Updates[Context]:
+        if isinstance(self.levels, TwoClasses):
+            yield Update(0.0, partial(replace, self, follows_exposure=True, least_extent=0.0))
+            return
+        pool, order = tissues.Pool.of(scenes, len(self.class_ids)), np.argsort(self.levels.means[:, 0], kind="stable")
         background = self.class_ids.index(self.background or self.class_ids[0])
-        apart = ((directions - directions[background]) * (means - means[background])).sum(axis=1)
-        shift[background] -= LEANING * self.sensitivity * np.sort(apart)[1]
-        return directions, shift
-
-    def _shading(self, scene: Scene, context: Context) -> Array:
-        """In the image's own units, averaged over the channels."""
-        back = np.linalg.pinv(self.signal.directions)[:, 0] * self.units.scale
-        field = (context.shading - self.signal.shift[0]) * back.mean() + self.units.origin.mean()
-        field = field.clip(np.finfo(f32).min / 4, np.finfo(f32).max / 4).astype(f32)
-        shading = TileMap(lambda tile: context.lattice.interpolate(field, tile.region), self.units, Halo(), 1)
-        return shading.over(scene)[0]
-
-    def refit(self, scenes: Sequence[Scene]) -> Updates:
-        from .fit import fit
-
-        return fit(scenes, self.class_ids, alpha=self.alpha, sensitivity=self.sensitivity, like=self)
-
-
-@kernel
-def _add_impulses(impulses: NDArray[np.uint8], weights: Floats, own: Floats) -> None:
-    for k in range(len(own)):
-        row, pepper, salt = own[k], weights[k, 0], weights[k, 1]
-        for n in range(len(impulses)):
-            row[n] += pepper * f32(impulses[n] == 1) + salt * f32(impulses[n] == 2)
-
-
-@kernel
-def _relief_to_heed(relief: Floats, reliability: Floats, valid: Booleans, edge: np.float32, present: Floats) -> None:
-    """In place. On a strong edge a pixel knows better than its neighbours, unless it is corrupted."""
-    for n in range(len(relief)):
-        steep = reliability[n] * relief[n] / edge
-        present[n] = f32(valid[n])
-        relief[n] = present[n] / (ONE + steep * steep * steep * steep)
+        for change, levels, _ in pool.iterate(len(order), lambda groups: order, background):
+            yield Update(change, partial(replace, self, units=pool.units, signal=pool.signal, levels=levels))

@@ -24,9 +24,9 @@ from ....core.stats.gaussians import winners
 from ....core.stats.padding import without_padding
 from ....core.tiling.sampling import measure_units, spread
 from ....core.tiling.tile_map import TileMap
+from ....evidence.levels.two_classes import TwoClasses
 from ..robust.fit import fit as fit_unseeded
 from ..robust.model import RobustModel
-from ..robust.two_classes import TwoClasses
 from .colours import Colours, Palette
 from .model import StrokeModel
 from .nearness import Terrain, connected, in_corrections, nearness
@@ -176,9 +176,9 @@ def _renamed(build: Callable[[], Model], owners: NDArray[np.intp]) -> RobustMode
     assert isinstance(model, RobustModel)
     if (order == np.arange(len(order))).all():
         return model
-    if isinstance(model.appearance, TwoClasses):
-        model = replace(model, appearance=replace(model.appearance, objects=1 - model.appearance.objects))
+    if isinstance(model.levels, TwoClasses):
+        model = replace(model, objects=1 - model.objects)
     else:
-        model = replace(model, appearance=replace(model.appearance, means=model.appearance.means[order]))
+        model = replace(model, levels=replace(model.levels, means=model.levels.means[order]))
     background = model.background and model.class_ids[owners[model.class_ids.index(model.background)]]
-    return replace(model, impulse_weights=model.impulse_weights[order], background=background)
+    return replace(model, background=background)

@@ -21,7 +21,8 @@ from ....core.stored import stored
 from ....core.tiling.sampling import measure_units
 from ....core.tiling.tiles import Tile
 from ....evidence.prior import prior_weights
-from ..robust.model import TEMPER, RobustModel
+from ..robust.model import RobustModel
+from ..robust.sources import TEMPER
 from .colours import Colours, smoothed
 from .nearness import Terrain, corrections, nearness
 

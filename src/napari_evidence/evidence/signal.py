@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
-from ....core.input.scene import Triple
-from ....core.stats.windows import Window, neighbour_steps
-from ....core.stored import stored
-from ....core.tiling.tiles import Tile
+from ..core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
+from ..core.input.scene import Triple
+from ..core.stats.windows import Window, neighbour_steps
+from ..core.stored import stored
+from ..core.tiling.tiles import Tile
 from .impulses import Clipping
 
 SPIKE = 6.0
@@ -21,7 +21,7 @@ SPIKE = 6.0
 
 class Reading(NamedTuple):
     planes: Floats
-    """(D + 2, z, y, x): the signal, the reliability and the relief."""
+    """(D + 2, z, y, x): the signal, the reliability and the local range."""
     impulses: NDArray[np.uint8]
 
     @property
@@ -35,8 +35,8 @@ class Reading(NamedTuple):
         return self.planes[-2]
 
     @property
-    def relief(self) -> Floats:
-        """The range of the signal among the pixel's sound neighbours."""
+    def local_range(self) -> Floats:
+        """The range of the signal among the pixel's reliable neighbours."""
         return self.planes[-1]
 
 
@@ -50,7 +50,7 @@ class Signal:
     """(D, C)"""
     shift: Doubles
     noise: float
-    """The standard deviation of the signal's noise or, if neighbours share it, of white noise that harms as much."""
+    """The standard deviation of the white noise in the first plane."""
     smoothing: float
     """The width, in pixels, of the Gaussian window after which the structure stands clear of that noise."""
 
@@ -102,7 +102,7 @@ def _widened(low: np.float32, high: np.float32, one: np.float32, other: np.float
 def _compare(
     planes: Floats, valid: Booleans, impulses: NDArray[np.uint8], steps: NDArray[np.intp], height: np.float32
 ) -> None:
-    """Fills in the reliability and the relief, and clears the signal where it is not reliable."""
+    """Fills in the reliability and the local_range, and clears the signal where it is not reliable."""
     signal, size, edge = planes[0], len(valid), steps[-1] if len(steps) else 0
     known, nothing = np.empty(size, np.float32), f32(1e30)
     for n in range(size):
@@ -122,13 +122,13 @@ def _compare(
             for n in range(count):
                 low, high = _widened(lows[n], highs[n], a[n], b[n])
                 lows[n], highs[n] = _widened(low, high, c[n], d[n])
-        here, reliability, relief = known[start:], planes[-2, start:], planes[-1, start:]
+        here, reliability, local_range = known[start:], planes[-2, start:], planes[-1, start:]
         for n in range(count):
             value, low, high = here[n], lows[n], highs[n]
             # The more the neighbours differ among themselves, the further a spike must stand from them.
             steep = high - low if high > low else ZERO
             spike = (high >= low) & ((value > high + height + steep) | (value < low - height - steep))
-            relief[n], reliability[n] = steep, ONE if (value == value) & ~spike else ZERO
+            local_range[n], reliability[n] = steep, ONE if (value == value) & ~spike else ZERO
         for plane in range(len(planes) - 2):
             row = planes[plane, start:]
             for n in range(count):

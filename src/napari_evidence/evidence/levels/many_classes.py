@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ....core.compiled import Doubles, Floats
-from ....core.stats.gaussians import Gaussians, winners
-from ....core.stats.mixtures import Mixture
-from ....core.stats.moments import Moments, memberships
-from ....core.stats.starts import BINS, otsu_thresholds
-from ....core.stored import stored
-from .appearance import Arrange, Context, Estimate, Estimates
-from .shading import quadratics
-from .survey import Survey
+from ...core.compiled import Doubles, Floats
+from ...core.stats.gaussians import Gaussians, normalise, winners
+from ...core.stats.mixtures import Mixture
+from ...core.stats.moments import Moments, memberships
+from ...core.stats.starts import BINS, otsu_thresholds
+from ...core.stored import stored
+from ...core.tiling.cells import Cells
+from ..survey import Survey, extent
+from .shading import Shading, quadratics
 
 RIDGE = 0.06
 """Holds back the terms of the shading that the image says little about."""
+CELLS_ACROSS = {True: 32, False: 12}
+"""For the shading, by whether the scene is flat."""
 CONTEXT_ITERATIONS = 6
 CLIPPED = 0.03
 """What a clipped point weighs in the levels. Its value is only a bound, but a class may consist of nothing else."""
+OUTLIER = 12.0
+"""In nats: what an outlier costs. It has no say in the levels."""
+RARE = 0.01
+"""A share of the points at either end, which may be a class or outliers. Both are tried."""
 ABSENT = 20.0
 """The level of a class that has no points: far from every signal."""
 
 
-@stored("manyclasses", "means", "covariance")
+@stored("many-classes", "means", "covariance")
 @dataclass(frozen=True, eq=False)
 class ManyClasses:
     means: Doubles
@@ -45,6 +52,12 @@ class ManyClasses:
     def gaussians(self) -> Gaussians:
         return Gaussians(self.means, np.tile(self.covariance, (len(self.means), 1, 1)))
 
+    @cached_property
+    def least_log_density(self) -> float:
+        """A point that is further from every class than they are from each other belongs to none."""
+        between = self.gaussians.log_density(np.ascontiguousarray(self.means.T, np.float32))
+        return min(np.sort(between, axis=0)[-2].min(), between.max() - OUTLIER)
+
     @classmethod
     def of(cls, moments: Moments) -> ManyClasses:
         """The M-step."""
@@ -53,15 +66,16 @@ class ManyClasses:
         means = np.where(shares[:, None] > 0, moments.means, ABSENT + np.arange(len(shares))[:, None])
         return cls(means, pooled + (1e-6 + 1e-4 * np.trace(pooled)) * np.eye(len(pooled)))
 
-    def context(self, survey: Survey, zoom: float) -> Context:
-        field = _Field(survey)
+    def shading(self, survey: Survey) -> tuple[Shading, NDArray[np.uint8]]:
+        """The scene's own shading, and the class of each of the survey's points."""
+        field = _Field(survey, self)
         for _ in range(CONTEXT_ITERATIONS):
             field.classify(self)
             field.update_shading(self)
         shares = field.counts / max(field.counts.sum(), 1e-9)
-        offset, gain = field.fields(field.everywhere).reshape(2, -1, *field.cells.lattice.shape)
-        shading = offset[:1] + np.float32(shares @ self.means[:, 0]) / gain[:1]
-        return Context(field.cells.lattice, offset, gain, shading, shares)
+        offset, gain = field.fields(field.everywhere).reshape(2, -1, *field.cells.shape)
+        level = offset[:1] + np.float32(shares @ self.means[:, 0]) / gain[:1]
+        return Shading(Cells(survey.scene.grid, field.cells.shape), offset, gain, level), field.classes()
 
 
 class _Light(NamedTuple):
@@ -80,18 +94,25 @@ class _Light(NamedTuple):
 class _Field:
     """One survey's classes and shading as the iterations go. Only the points that count are kept, as (..., N)."""
 
-    def __init__(self, survey: Survey) -> None:
-        self.survey, self.cells = survey, survey.wide_cells
+    def __init__(self, survey: Survey, start: ManyClasses) -> None:
+        self.survey, self.cells = (
+            survey,
+            survey.grouped(extent(survey.scene) / CELLS_ACROSS[min(survey.cells.shape) == 1]),
+        )
         self.points = np.flatnonzero(survey.counted)
         self.values = self.corrected = self._at_points(survey.values)
         ends = self.values[0].min(initial=np.inf) + 1e-4, self.values[0].max(initial=-np.inf) - 1e-4
         clipped = (self.values[0] <= ends[0]) | (self.values[0] >= ends[1])
         self.weights = np.where(clipped, np.float32(CLIPPED), np.float32(1))
+        self.weights *= start.gaussians.log_density(self.values).max(axis=0) > start.least_log_density
         self.prior = None if survey.prior is None else self._at_points(survey.prior)
-        cell_of_point = self.cells.of_points().reshape(-1)[self.points]
-        weights = np.bincount(cell_of_point, self.weights, self.cells.lattice.size)
+        axes = zip(np.unravel_index(self.points, self.cells.grid), self.cells.grid, self.cells.shape, strict=True)
+        cell_of_point = np.ravel_multi_index(
+            [(2 * at + 1) * count // (2 * n) for at, n, count in axes], self.cells.shape
+        )
+        weights = np.bincount(cell_of_point, self.weights + 1e-9, self.cells.size)
         # Centred on the points, the shading cannot trade a constant with the levels.
-        basis = quadratics(self.cells.lattice.shape)[1:]
+        basis = quadratics(self.cells.shape)[1:]
         self.everywhere = basis - (basis @ weights / max(weights.sum(), 1e-9))[:, None]
         # The iterations need only the cells that hold a point.
         self.basis, self.cell = self.everywhere.compress(weights > 0, axis=1), np.cumsum(weights > 0)[cell_of_point] - 1
@@ -140,21 +161,23 @@ class _Field:
         return _Light(terms[best], slopes[best] / unit, centre)
 
     def classes(self) -> np.ndarray:
-        index = np.zeros(self.survey.lattice.shape, np.uint8)
+        index = np.zeros(self.survey.cells.shape, np.uint8)
         index.reshape(-1)[self.points] = self.index
         return index
 
 
-def fit(surveys: Sequence[Survey], classes: int, arrange: Arrange, start: Doubles | None = None) -> Estimates:
-    """`start` has a level for each class, if the user has painted them."""
-    fields = [_Field(survey) for survey in surveys]
-    values = np.concatenate([field.values for field in fields], axis=1)
-    if start is None:
-        unnamed = ManyClasses.of(Moments.of(values, memberships(_first_classes(values, classes), classes)))
-        groups = [winners(unnamed.gaussians.log_density(survey.values)) for survey in surveys]
-        model = ManyClasses(unnamed.means[np.argsort(arrange(groups))], unnamed.covariance)
-    else:
-        model = ManyClasses(start, 0.01 * np.eye(len(values)))
+def fit(
+    surveys: Sequence[Survey], classes: int, arrange: Callable[[list[NDArray]], NDArray]
+) -> Iterator[tuple[float, ManyClasses, list[NDArray]]]:
+    """Yields how far the levels moved, the levels, and the class of each survey's points.
+
+    Given the points' groups from dark to bright, `arrange` tells which class each is.
+    """
+    values = np.hstack([survey.values[:, survey.counted] for survey in surveys])
+    unnamed = _likeliest_start(values[:, :: values.shape[1] // 2**16 | 1], classes)
+    groups = [winners(unnamed.gaussians.log_density(survey.values)) for survey in surveys]
+    model = ManyClasses(unnamed.means[np.argsort(arrange(groups))], unnamed.covariance)
+    fields = [_Field(survey, model) for survey in surveys]
     while True:
         previous = model
         for field in fields:
@@ -166,7 +189,20 @@ def fit(surveys: Sequence[Survey], classes: int, arrange: Arrange, start: Double
         ]
         model = ManyClasses.of(Moments.total(parts))
         change = np.abs(model.means - previous.means).max() / np.sqrt(np.trace(model.covariance))
-        yield Estimate(float(change), model, [field.classes() for field in fields])
+        yield float(change), model, [field.classes() for field in fields]
+
+
+def _likeliest_start(values: Floats, classes: int) -> ManyClasses:
+    low, high = np.quantile(values, (RARE, 1 - RARE), axis=1, keepdims=True)
+    bulk = values[:, ((values >= low) & (values <= high)).all(axis=0)]
+    starts = []
+    for seen in (values, bulk) if bulk.shape[1] > classes else (values,):
+        moments = Moments.of(seen, memberships(_first_classes(seen, classes), classes))
+        start = ManyClasses.of(moments)
+        scores = start.gaussians.log_density(values, np.log(moments.counts / seen.shape[1] + 1e-9))
+        outlier = np.full_like(scores[:1], start.gaussians.factors[2][0] - OUTLIER)
+        starts.append((normalise(np.vstack([scores, outlier])), start))
+    return max(starts, key=lambda pair: pair[0])[1]
 
 
 def _first_classes(values: Floats, classes: int) -> np.ndarray:

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import ONE, Booleans, Doubles, Floats, f32, kernel
-from ....core.input.scene import Triple
-from ....core.stats.windows import Window, neighbour_steps
-from ....core.stored import stored
-from ....core.tiling.tiles import Tile
+from ..core.compiled import ONE, Booleans, Doubles, Floats, f32, kernel
+from ..core.input.scene import Triple
+from ..core.stats.windows import Window, neighbour_steps
+from ..core.stored import stored
+from ..core.tiling.tiles import Tile
 
 RATES = 0.002, 0.43
 """Rarer ones are caught as hot pixels. Commoner ones are not noise, but one of the image's two values."""
@@ -82,21 +82,20 @@ def _mark(tags: Floats, sums: Floats, most_pepper: np.float32, most_salt: np.flo
         kinds[n] = np.uint8(2) if is_salt else np.uint8(1) if is_pepper else kinds[n]
 
 
-def measure_clipping(tiles: list[Tile], values: Floats, counted: bool) -> tuple[Clipping, list[Booleans]]:
-    """The clipping of a sample with these (C, N) values, and which of its pixels lie at an end of the range.
+def measure_clipping(tiles: list[Tile], values: Floats, counted: bool) -> Clipping:
+    """The clipping of a sample with these (C, N) values.
 
     The impulse rate is how often a pixel is clipped although none of its neighbours in the plane is. `counted` values
     are never clipped: their 0 is a count like any other.
     """
     ends = np.array([values.min(axis=1), values.max(axis=1)], np.float64)
-    rates, clipped = np.zeros_like(ends), [np.zeros_like(tile.valid) for tile in tiles]
+    rates = np.zeros_like(ends)
     for end, channel in np.ndindex(ends.shape):
         if counted or not 10 <= np.count_nonzero(values[channel] == f32(ends[end, channel])) < values.shape[1]:
             continue
         alone = chances = 0
-        for tile, anywhere in zip(tiles, clipped, strict=True):
+        for tile in tiles:
             at = (tile.values[channel] == f32(ends[end, channel])) & tile.valid
-            anywhere |= at
             apart = tile.valid.copy()
             for step in neighbour_steps(tile.scene.grid, at.shape)[:5]:
                 apart &= ~(np.roll(at, step) | np.roll(at, -step))
@@ -104,4 +103,24 @@ def measure_clipping(tiles: list[Tile], values: Floats, counted: bool) -> tuple[
             chances += int(np.count_nonzero(apart))
         rate = alone / max(chances, 1)
         rates[end, channel] = rate if alone >= 10 and RATES[0] < rate < RATES[1] else 0
-    return Clipping(ends, rates), clipped
+    return Clipping(ends, rates)
+
+
+def impulse_weights(kinds: NDArray[np.uint8], index: NDArray[np.uint8], classes: int) -> Floats:
+    """(K, 2): the weights of evidence of pepper and of salt, from some pixels' kinds and classes.
+
+    They are 0 unless one class is clipped more often than chance explains.
+    """
+    counts = np.bincount(index * np.uint8(3) + kinds, minlength=3 * classes).reshape(classes, 3)
+    overall = (counts.sum(axis=0) + 1e-9) / (counts.sum() + 1e-9)
+    rates = ((counts + 100 * overall) / (counts.sum(axis=1, keepdims=True) + 100))[:, 1:]
+    weights = np.log(rates / rates.min(axis=0)).clip(0, 10)
+    return np.ascontiguousarray(weights * (weights > 0.2), np.float32)
+
+
+@kernel
+def add_impulses(kinds: NDArray[np.uint8], weights: Floats, own: Floats) -> None:
+    for k in range(len(own)):
+        row, pepper, salt = own[k], weights[k, 0], weights[k, 1]
+        for n in range(len(kinds)):
+            row[n] += pepper * f32(kinds[n] == 1) + salt * f32(kinds[n] == 2)

@@ -1,0 +1,1 @@
+"""The learnt start: a small network's guess at what the objects are."""

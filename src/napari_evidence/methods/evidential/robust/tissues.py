@@ -1,0 +1,88 @@
+"""Three or more classes: one level each, fitted by EM on a survey together with the shading."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....core.compiled import Doubles
+from ....core.input.scene import Scene
+from ....core.input.units import Units
+from ....core.stats.gaussians import Gaussians, normalise
+from ....core.stats.padding import find_padding
+from ....core.tiling.lattice import spread
+from ....core.tiling.sampling import NothingToSegmentError, measure_units, some_values
+from ....evidence.calibration import SAMPLE_PATCHES, calibrate, sample_of
+from ....evidence.guess.pyramid import Pyramid
+from ....evidence.impulses import impulse_weights
+from ....evidence.levels import many_classes
+from ....evidence.levels.many_classes import ManyClasses
+from ....evidence.signal import Signal, project
+from ....evidence.survey import Survey
+from .context import Context
+
+CELLS = 2**16
+ANOTHER_EXPOSURE = 0.2
+"""In nats a pixel: how much likelier that must be."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The scenes that one model is fitted to, in common units."""
+
+    surveys: dict[Scene, Survey]
+    blanks: dict[Scene, NDArray | None]
+    units: Units
+    signal: Signal
+
+    @classmethod
+    def of(cls, scenes: Sequence[Scene], classes: int) -> Pool:
+        padded = {scenes[i]: find_padding(scenes[i], classes) for i in spread(len(scenes), SAMPLE_PATCHES)}
+        units, signal, _ = calibrate([content for content, _ in padded.values()], classes)
+        surveys = {scene: Survey.of(content, units, signal, CELLS) for scene, (content, _) in padded.items()}
+        surveys = {scene: survey for scene, survey in surveys.items() if survey.counted.any()} or surveys
+        return cls(surveys, {scene: blank for scene, (_, blank) in padded.items()}, units, signal)
+
+    def iterate(
+        self, classes: int, arrange: Callable[[list[NDArray]], NDArray], background: int = 0
+    ) -> Iterator[tuple[float, ManyClasses, list[NDArray]]]:
+        """As `many_classes.fit`. If the network sees nothing at all, every point is of the class `background`."""
+        surveys = list(self.surveys.values())
+        if any(Pyramid.of(survey, outlines=False).presence > 0 for survey in surveys):
+            yield from many_classes.fit(surveys, classes, arrange)
+            return
+        values = surveys[0].values[:, surveys[0].counted]
+        means = many_classes.ABSENT + np.arange(classes)[:, None] + np.zeros(len(values))
+        means[background] = values.sum(axis=1, dtype=np.float64) / max(values.shape[1], 1)
+        yield 0.0, ManyClasses(means, np.eye(len(values))), [np.full_like(one.impulses, background) for one in surveys]
+
+
+def context(survey: Survey, levels: ManyClasses, blank: NDArray | None) -> Context:
+    shading, index = levels.shading(survey)
+    index = index[survey.counted]
+    weights = impulse_weights(survey.impulses[survey.counted], index, len(levels.means))
+    return Context(survey.units, survey.signal, levels, shading, weights, blank, empty=not (index != index[:1]).any())
+
+
+def exposure(scene: Scene, units: Units, signal: Signal, levels: ManyClasses) -> Units:
+    """The model's units or, if the levels are likelier in them, the scene's own, as after a change of exposure."""
+    try:
+        parts = sample_of(scene)
+        values, own = some_values(parts, 2**12), measure_units(parts)
+    except (NothingToSegmentError, IndexError):
+        return units
+    covariance = levels.covariance + signal.noise**2 * np.eye(len(signal.shift))
+    gaussians = Gaussians(levels.means, np.tile(covariance, (len(levels.means), 1, 1)))
+
+    def log_likelihood(units: Units) -> float:
+        planes = project(units.convert(values).astype(np.float32), signal.directions, signal.shift)
+        shares: Doubles = np.ones(len(gaussians)) / len(gaussians)
+        for _ in range(3):
+            total = normalise(posteriors := gaussians.log_density(planes, np.log(shares + 1e-6)))
+            shares = posteriors.mean(axis=1, dtype=np.float64)
+        return total / values.shape[1] - len(planes) * units.log_volume / units.channels
+
+    return own if log_likelihood(own) > log_likelihood(units) + ANOTHER_EXPOSURE else units
