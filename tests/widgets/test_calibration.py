@@ -103,3 +103,14 @@ def test_alpha_of_a_grey_file_is_no_channel(bench, viewer, discs, tmp_path):
     imageio.imwrite(tmp_path / "grey.png", np.dstack([discs[0], 255 * np.tri(80, dtype=np.uint8)]))
     viewer.open(tmp_path / "grey.png", plugin="napari")
     assert bench.open("K-means").channels.value == [0]
+
+
+def test_nodata_of_the_file_is_left_out_until_the_layer_gets_other_data(bench, viewer, discs, tmp_path):
+    missing = np.tri(80, k=-60, dtype=bool)
+    stored = np.where(missing, -9999, discs[0].astype(np.int16))
+    tifffile.imwrite(tmp_path / "map.tif", stored, extratags=[(42113, "s", 0, "-9999")])
+    (layer,) = viewer.open(tmp_path / "map.tif", plugin="napari")
+    widget = bench.open("K-means")
+    np.testing.assert_array_equal(bench.run(widget).data == 0, missing)
+    layer.data = discs[0]
+    assert bench.run(widget).data.all()

@@ -79,6 +79,10 @@ def test_corrections_outlive_a_new_sensitivity_and_a_new_run(bench, corrected, d
     widget.find_objects.native.click()
     bench.settle(widget)
     assert not bench.outputs("objects")[0].data[10:30, 10:30].any()
+    widget.correct.native.click()
+    assert (widget.viewer.layers.selection.active, bench.outputs("objects")[0].visible) == (layer, False)
+    widget.class_names.rows[1][0].click()
+    assert (layer.mode, layer.selected_label, widget.seeds.value) == ("paint", 1, None)
 
 
 def test_corrections_follow_classes_that_change_ids():

@@ -9,6 +9,7 @@ import tifffile
 
 import napari_evidence as ne
 from napari_evidence.batch.cli import jobs
+from napari_evidence.batch.formats import describe_image
 from napari_evidence.core import simulation
 
 
@@ -96,3 +97,12 @@ def test_two_folders_of_dates(bench, viewer, tmp_path):
     widget.apply_to_folder(tmp_path / "before", tmp_path / "out")
     bench.settle(widget)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "out" / "place_labels.tif"), layer.data)
+
+
+def test_reading_and_pixel_size_that_the_user_set_reach_the_folder(bench, folder):
+    widget = bench.open("K-means", axes="tyx", pixel_size="0.5 um", folder_uses="options", folder_objects=True)
+    widget.apply_to_folder(folder)
+    bench.settle(widget)
+    file = describe_image(folder / "results" / "field1_labels.tif")
+    assert (file.axes, file.spacing_along("yx"), file.unit) == ("tyx", (0.5, 0.5), "micrometer")
+    assert (folder / "results" / "field1_objects.csv").exists()

@@ -16,7 +16,8 @@ class MethodWidget(Segmenter):
     def add_controls(self) -> None:
         super().add_controls()
         self.checking, self.plotting, self.class_table = CheckPanel(self), PlotPanel(self), ClassesPanel(self)
-        self.measuring, self.keeping, self.folder = MeasurePanel(self), KeepPanel(self), FolderPanel(self)
+        self.measuring, self.keeping = MeasurePanel(self), KeepPanel(self)
+        self.folder = FolderPanel(self, lambda: self.measuring.numbering.options)
 
     def receive(self, message: Message) -> None:
         super().receive(message)

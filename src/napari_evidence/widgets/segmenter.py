@@ -231,7 +231,8 @@ class Segmenter(Workbench):
 
     def _take_brush(self, class_id: int) -> None:
         """For strokes, unless the user is correcting the segmentation."""
-        active, run = self.viewer.layers.selection.active, self.last_run
+        active: Any = self.viewer.layers.selection.active
+        run = self.last_run
         if run and active and active is self.outputs.layer(run.source, SEGMENTATION) and active.mode != "pan_zoom":
             active.selected_label = self.class_names.listed_id(class_id, tag_of(active)["background"])
             return

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Image, Layer
 
 from .axes import Axes, named_axes
 from .tags import TAG, tag_of
@@ -31,6 +31,8 @@ class Calibration:
     """For a file of labels that this plugin wrote."""
     file_axes: str | None = None
     """How the command line reads the layer's file, or each file of its stack."""
+    values: Any = None
+    """What the file's stored values mean, where that is not what the layer has: NaN for nodata, or rescaled."""
 
     def spacing(self, axes: Axes) -> tuple[float, ...] | None:
         """The pixel size along each spatial axis, in one unit. Slices of unknown distance are taken for cubes."""
@@ -42,7 +44,7 @@ class Calibration:
         return spacing if self.unit or set(spacing) != {1.0} else None
 
 
-_FILES: weakref.WeakKeyDictionary[Layer, tuple[tuple[int, ...], Calibration]] = weakref.WeakKeyDictionary()
+_FILES: weakref.WeakKeyDictionary[Layer, tuple[object, Calibration]] = weakref.WeakKeyDictionary()
 
 
 def full_resolution(layer: Layer) -> Any:
@@ -56,8 +58,8 @@ def is_rgb(layer: Layer) -> bool:
 def calibration_of(layer: Layer) -> Calibration:
     """napari's own reader drops all that a file says of its pixels, so the file fills in what the layer lacks."""
     shape, tag = tuple(full_resolution(layer).shape), tag_of(layer)
-    if layer not in _FILES or _FILES[layer][0] != shape:
-        _FILES[layer] = shape, _from_file(layer.source.path, shape)
+    if layer not in _FILES or _FILES[layer][0] != (id(layer.data), shape):
+        _FILES[layer] = (id(layer.data), shape), _from_file(layer, shape)
     known = _FILES[layer][1]
     made_from = tag.get("axes", "")  # An output has its source's axes, less some.
     letters = made_from if len(made_from) == len(shape) else made_from.replace("c", "")[-len(shape) :]
@@ -126,9 +128,9 @@ def _steps(layer: Layer) -> np.ndarray:
     return np.abs(layer.scale) * np.linalg.norm(layer.affine.linear_matrix, axis=0).round(12)
 
 
-def _from_file(path: str | None, shape: tuple[int, ...]) -> Calibration:
+def _from_file(layer: Layer, shape: tuple[int, ...]) -> Calibration:
     """Nothing, unless the layer has the file's shape but for an alpha channel, axes of length 1 or a stack of files."""
-    if path is None:
+    if (path := layer.source.path) is None:
         return Calibration()
     from ...batch.cli.outputs.records import background_of
     from ...batch.formats import describe_image
@@ -137,6 +139,8 @@ def _from_file(path: str | None, shape: tuple[int, ...]) -> Calibration:
         file = describe_image(Path(path))
     except (ValueError, OSError):
         return Calibration()
+    if layer.source.reader_plugin == "napari-evidence":  # It has told the layer all, and has reordered the axes.
+        return Calibration(file_axes=file.axes)
     lengths, letters, names = [length for length in shape if length > 1], file.axes, tuple(file.channel_names)
     stored = list(file.data.shape)
     if lengths == [*stored, 2] or (file.colour and lengths == [*stored[:-1], 4]):
@@ -153,4 +157,17 @@ def _from_file(path: str | None, shape: tuple[int, ...]) -> Calibration:
         dict(file.origin),
         file.background or background_of(Path(path)),
         letters,
+        _meant_values(layer, Path(path)) if file.converted and lengths == list(file.data.shape) else None,
     )
+
+
+def _meant_values(layer: Layer, path: Path) -> Any:
+    """None if the layer no longer has what napari read."""
+    from napari.plugins.io import read_data_with_plugins
+
+    from ...batch.formats import read_image
+
+    if layer.source.reader_plugin != "napari" or not isinstance(layer, Image) or not isinstance(layer.data, np.ndarray):
+        return None
+    stored = read_data_with_plugins([str(path)], plugin="napari")[0][0][0]
+    return read_image(path).data.reshape(stored.shape) if np.array_equal(stored, layer.data, equal_nan=True) else None

@@ -12,7 +12,20 @@ from .placement import as_layer_data, placement
 from .tags import TAG, tag_of
 
 
-def add_labels_file(viewer: Any, path: Path, source: Layer) -> Labels:
+def open_result(viewer: Any, image: Path, labels: Path) -> tuple[Layer, Labels]:
+    """Both layers. Those that are open already are used again."""
+    from ...batch.cli.outputs.records import report_of
+    from ...batch.formats.registry import family
+
+    reader = "napari" if family(image) in ("tiff", "ordinary", "ome_zarr") else "napari-evidence"
+    opened = [layer for layer in viewer.layers if layer.source.path and Path(layer.source.path) == image]
+    opened = opened or viewer.open(image, plugin=reader)
+    series = report_of(labels).get("place", {}).get("series")
+    source = next((layer for layer in opened if layer.name.endswith(f" {series}")), opened[0])
+    return source, _add_labels(viewer, labels, source)
+
+
+def _add_labels(viewer: Any, path: Path, source: Layer) -> Labels:
     from ...batch.cli.outputs.records import background_of
     from ...batch.formats import read_labels
 

@@ -32,14 +32,15 @@ class Snapshot:
     file: str | None = None
 
     @classmethod
-    def of(cls, layer: Layer) -> "Snapshot":
-        data = full_resolution(layer)
-        if isinstance(layer, Labels) and isinstance(data, np.ndarray):
+    def of(cls, layer: Layer, *, as_ids: bool = False) -> "Snapshot":
+        """Unless they are ids, the values are those that the command line would read from the layer's file."""
+        data, meant = full_resolution(layer), None if as_ids else calibration_of(layer).values
+        if meant is not None:
+            data = meant
+        elif isinstance(layer, Labels) and isinstance(data, np.ndarray):
             data = data.copy()  # The user may go on painting.
-        placed = to_world(layer), layer.units
-        return cls(
-            layer.name, data, is_rgb(layer), not layer.multiscale, *placed, background_of(layer), layer.source.path
-        )
+        direct, placed = meant is None and not layer.multiscale, (to_world(layer), layer.units)
+        return cls(layer.name, data, is_rgb(layer), direct, *placed, background_of(layer), layer.source.path)
 
 
 def background_of(layer: Layer) -> int | None:

@@ -9,6 +9,7 @@ from magicgui.widgets import CheckBox
 from ..fields import button, text
 from ..layers.outputs import SEGMENTATION
 from ..layers.placement import go_to, pixel_at
+from ..layers.tags import role_of
 from ..running.doubt import doubtful_regions
 from ..running.scoring import Assessment
 from ..running.segmenting import Outcome
@@ -66,7 +67,10 @@ class CheckPanel:
         if host.finished_outcome() and host.last_run:
             if not (layer := host.outputs.layer(host.last_run.source, SEGMENTATION)):
                 return host.say("The segmentation's layer is gone or serves as an input. Press Run for a new one.")
-            host.viewer.layers.selection.active = layer
+            layers = host.viewer.layers
+            for above in layers[layers.index(layer) + 1 :]:
+                above.visible = above.visible and role_of(above) != "objects"  # They would hide the brush's work.
+            layers.selection.active = layer
             layer.visible, layer.mode = True, "paint"
             host.say("Paint or fill on the segmentation; click a class's number to use it. New runs keep your changes.")
 

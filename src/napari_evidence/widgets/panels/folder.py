@@ -1,17 +1,17 @@
 """The Folder tab: the present model or options on many files, and a look at each result."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
-from napari.layers import Image
 
 from ...batch.cli.plan import METHODS, Plan
 from ...batch.formats import Layout
 from ..fields import Choice, button
 from ..layers.calibration import calibration_of, is_rgb
-from ..layers.results import add_labels_file
+from ..layers.results import open_result
 from ..layers.tags import tag_of
 from ..messages import Message, Picture
 from ..running.folders import FolderListing, position_warning, preview_without_strokes, segment_folder
@@ -26,8 +26,8 @@ _FOLDERS = {
 
 
 class FolderPanel:
-    def __init__(self, host: Segmenter) -> None:
-        self._host = host
+    def __init__(self, host: Segmenter, numbering: Callable[[], dict[str, Any]]) -> None:
+        self._host, self._numbering = host, numbering
         self._results: dict[str, tuple[Path, Path]] = {}
         section = host.add_tab("Folder")
         for name, (label, tooltip) in _FOLDERS.items():
@@ -44,7 +44,11 @@ class FolderPanel:
         uses.offer([("this model", "model"), ("a new fit for each file", "options")], "model")
         section.add(uses)
         section.add(
-            CheckBox(name="folder_objects", text="Measure objects", tooltip="Also number and measure the objects."),
+            CheckBox(
+                name="folder_objects",
+                text="Measure objects",
+                tooltip="Also number and measure the objects, as the Objects tab is set.",
+            ),
             CheckBox(name="folder_overwrite", text="Replace old results", tooltip="Write over files in the way."),
         )
         tooltip = "Outline what this image gets from the model alone, without strokes, mask or corrections."
@@ -109,7 +113,7 @@ class FolderPanel:
             {} if model else {name: value for name, value in options.items() if value != host.method.options[name][1]},
             layout=self._layout(model),
             patterns={"after": str(chosen["folder_after"])} if "folder_after" in chosen else {},
-            objects={} if host.folder_objects.value else None,
+            objects=self._numbering() if host.folder_objects.value else None,
             overwrite=host.folder_overwrite.value,
         )
         return images, plan, model
@@ -129,15 +133,17 @@ class FolderPanel:
     def _layout(self, model: Any) -> Layout:
         """Files speak for themselves, but for what the user has overruled for this image."""
         source, axes = self._host.inputs.source()
+        known, typed = calibration_of(source), bool(tag_of(source).get("spacing"))
         letters = "".join(letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1)
-        if read_as := calibration_of(source).file_axes:
-            plain = letters.endswith(read_as)
-        else:
-            plain = is_rgb(source) or letters in ("yx", "tyx" * (source.source.path is None))
+        if known.file_axes:
+            renamed = dict(zip(known.letters or "", axes.letters, strict=False))
+            letters = "".join(renamed.get(letter, letter) for letter in known.file_axes)
+        plain = letters == known.file_axes or letters == "yx" or (is_rgb(source) and not known.file_axes)
         return Layout(
-            axes=None if plain or len(set(letters)) < len(letters) else letters,
+            axes=None if plain or len(set(letters)) < len(letters) or not source.source.path else letters,
             channel=None if model else self._host.inputs.chosen_channels,
-            spacing=tag_of(source).get("spacing") and calibration_of(source).spacing(axes),
+            spacing=known.spacing(axes) if typed else None,
+            unit=known.unit if typed else None,
         )
 
     def _open(self, row: dict[str, Any]) -> None:
@@ -145,16 +151,11 @@ class FolderPanel:
         if row["result"] not in self._results:
             return host.say(f"{row['image']} {row['result']}")
         image, labels = self._results[row["result"]]
-        layers = host.viewer.layers
         try:
-            opened = {
-                Path(layer.source.path): layer for layer in layers if isinstance(layer, Image) and layer.source.path
-            }
-            source = opened.get(image) or host.viewer.open(image, plugin="napari")[0]
-            shown = add_labels_file(host.viewer, labels, source)
+            source, shown = open_result(host.viewer, image, labels)
         except (ValueError, OSError) as error:
             return host.report(error)
-        for layer in layers:
+        for layer in host.viewer.layers:
             layer.visible = layer is source or layer is shown
         host.viewer.reset_view()
         host.say(f"Showing {image.name} with its result. The other layers are hidden.")

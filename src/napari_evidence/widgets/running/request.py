@@ -56,7 +56,9 @@ class Request:
             channels,
             tuple(map(Snapshot.of, more_channels)),
             {
-                name: filled(layer, images[0], reading) if isinstance(layer, Shapes) else Snapshot.of(layer)
+                name: filled(layer, images[0], reading)
+                if isinstance(layer, Shapes)
+                else Snapshot.of(layer, as_ids=True)
                 for name, layer in layers.items()
                 if layer is not None
             },
