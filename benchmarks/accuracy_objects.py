@@ -27,7 +27,8 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     total = np.zeros(3, int)
     for path in sorted(parser.parse_args().folder.glob("*.tif")):
-        labels = ne.objects(ne.evidential_em(iio.imread(path)).foreground).labels
+        image = iio.imread(path)
+        labels = ne.objects(ne.evidential_em(image).foreground, guide=image).labels
         total += counts(labels, iio.imread(path.with_name(f"{path.stem}_objects.png")).astype(int))
     matched, found, true = total
     print(f"F1 {2 * matched / (found + true):.3f}: {matched} matched, {found} found, {true} true")

@@ -39,6 +39,9 @@ contributions:
     - id: napari-evidence.nuclei
       title: Noisy nuclei (simulated), with truth
       python_name: napari_evidence.widgets.samples:nuclei
+    - id: napari-evidence.cells
+      title: Cells in three stains (simulated)
+      python_name: napari_evidence.widgets.objects.sample:cells
     - id: napari-evidence.noisy_images
       title: Four noisy images, with truth
       python_name: napari_evidence.widgets.samples:noisy_images
@@ -104,6 +107,9 @@ contributions:
     - command: napari-evidence.nuclei
       key: nuclei
       display_name: Noisy nuclei (simulated), with truth
+    - command: napari-evidence.cells
+      key: cells
+      display_name: Cells in three stains (simulated)
     - command: napari-evidence.noisy_images
       key: noisy_images
       display_name: Four noisy images, with truth
