@@ -23,6 +23,8 @@ from napari_evidence.measure.splitting.holes import Holes
 
 WEIGHTS = Path(splitting.__file__).with_name("borders.npz")
 HIDDEN = (64, 32)
+SCRAP = 0.3
+"""A region with less than this share of its object is a scrap."""
 SCENES, EXAMPLES = 3000, 150
 """`EXAMPLES` is the most borders that one pass over a scene contributes."""
 
@@ -57,31 +59,32 @@ def lessons(graph, shares, ndim, rng, trust):
         held = np.zeros((region_of.max() + 1, shares.shape[1]), np.float32)
         np.add.at(held, (region_of[shares.row], shares.col), shares.data)
         main, pixels = held.argmax(axis=1), held.sum(axis=1)
-        same = main[small] == main[large]
+        share = pixels[small] / sizes[main[small]]
+        answers = np.array([main[small] == main[large], share < SCRAP])
         # A slip costs more, the more of an object is at stake.
-        met.append((evidence.T, same, np.minimum(pixels[small] / sizes[main[small]], 0.5) + 0.01))
-        truth = np.where(same, 3.0, -5) + rng.normal(0, 1, len(same)).clip(-2.5, 2.5)
-        return trust * merging.same_object(evidence) + (1 - trust) * truth if trust else truth
+        met.append((evidence.T, answers.T, share.clip(0, 0.5) + 0.03))
+        truth = np.where(answers, 3.0, -5) + rng.normal(0, 1, answers.shape).clip(-2.5, 2.5)
+        return trust * merging.learnt_judge(evidence) + (1 - trust) * truth if trust else truth
 
     merging.merge(graph, ndim, rng.normal(0, 0.5), judge)
     if not met:
         return []
-    evidence, same, stake = map(np.concatenate, zip(*met, strict=True))
-    chosen = rng.random(len(same)) < stake * min(EXAMPLES / stake.sum(), 2)
-    return [(evidence[chosen], same[chosen])]
+    evidence, answers, stake = map(np.concatenate, zip(*met, strict=True))
+    chosen = rng.random(len(stake)) < stake * min(EXAMPLES / stake.sum(), 2)
+    return [(evidence[chosen], answers[chosen])]
 
 
-def fit(evidence, same, epochs):
+def fit(evidence, answers, epochs):
     mean, deviation = evidence.mean(axis=0), evidence.std(axis=0) + 1e-3
-    x, y = torch.tensor((evidence - mean) / deviation), torch.tensor(same, dtype=torch.float32)
-    widths = (x.shape[1], *HIDDEN, 1)
+    x, y = torch.tensor((evidence - mean) / deviation), torch.tensor(answers, dtype=torch.float32)
+    widths = (x.shape[1], *HIDDEN, 2)
     layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(widths)]
     network = torch.nn.Sequential(*(part for layer in layers for part in (torch.nn.ReLU(), layer)))[1:]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=epochs * (len(x) // 1024 + 1))
     for _ in range(epochs):
         for batch in torch.randperm(len(x)).split(1024):
-            loss = torch.nn.functional.binary_cross_entropy_with_logits(network(x[batch])[:, 0], y[batch])
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(network(x[batch]), y[batch])
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -91,7 +94,7 @@ def fit(evidence, same, epochs):
     stored[0][:, 0] -= stored[0][:, 1:] @ mean
     np.savez(WEIGHTS, *stored)
     merging._layers.cache_clear()
-    print(f"{len(x)} borders, {((network(x)[:, 0] > 0) == y).float().mean():.1%} judged rightly", flush=True)
+    print(f"{len(x)} borders, {((network(x) > 0) == y)[:, 0].float().mean():.1%} judged rightly", flush=True)
 
 
 if __name__ == "__main__":
@@ -103,7 +106,7 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rng, examples = np.random.default_rng(0), []
-    for trust, share, epochs in ((0, 0.15, 6), (0.9, 0.4, 6), (1, 1, 16)):
+    for trust, share, epochs in ((0, 0.08, 6), (0.9, 0.3, 8), (1, 1, 20)):
         examples = examples if trust == 1 else []  # Merging by the truth leaves borders that the rule never meets.
         for seed in range(int(share * options.scenes)):
             examples += [lesson for case in prepared(seed, options.cache) for lesson in lessons(*case, rng, trust)]

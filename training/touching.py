@@ -6,7 +6,16 @@ from skimage.segmentation import expand_labels
 
 from napari_evidence.measure.filters import depth_in, smoothed
 
-KINDS = {"round": 0.3, "angular": 0.08, "spread": 0.2, "rod": 0.14, "worm": 0.08, "tailed": 0.06, "sheet": 0.14}
+KINDS = {
+    "round": 0.27,
+    "angular": 0.08,
+    "spread": 0.2,
+    "rod": 0.11,
+    "colony": 0.08,
+    "worm": 0.08,
+    "tailed": 0.06,
+    "sheet": 0.12,
+}
 
 
 def between(rng, low, high):
@@ -145,6 +154,22 @@ def sheet(rng, shape, radius):
     return ids * np.r_[False, present][ids]
 
 
+def colony(rng, shape, radius):
+    """Rods in bent rows, like bricks, with some of them missing."""
+    turn = np.linalg.qr(rng.normal(size=(len(shape),) * 2))[0]
+    warp = [between(rng, 0.3, 1.5) * radius * field(rng, shape, 7 * radius) for _ in shape]
+    along, *across = np.tensordot(turn, np.indices(shape) + warp, 1) / (2 * radius) + 1000
+    row = sum(side.astype(int) * step for side, step in zip(across, (1, 37), strict=False)) % 499
+    aspect = between(rng, 2, 6)
+    position = along / (aspect * rng.uniform(0.75, 1.3, 499)[row]) + rng.random(499)[row]
+    position += 0.15 * np.sin(2.3 * position + row)
+    past_the_shaft = ((abs(position % 1 - 0.5) - 0.5) * aspect + 0.5).clip(0)
+    inside = np.sqrt(past_the_shaft**2 + sum((side % 1 - 0.5) ** 2 for side in across)) < rng.uniform(0.5, 0.66)
+    _, first, ids = np.unique(row * 10**4 + position.astype(int), return_index=True, return_inverse=True)
+    present = field(rng, shape, radius * rng.uniform(2, 8)).ravel()[first] > rng.uniform(-1.2, 0.7)
+    return (ids + 1) * inside * (present & (rng.random(len(first)) > rng.uniform(0, 0.2)))[ids]
+
+
 def picture(rng, ids, kind, radius):
     """Bright objects, which is no loss since the splitting is blind to polarity."""
     shape, steps, inside, count = ids.shape, np.ones(ids.ndim), ids > 0, ids.max() + 1
@@ -153,13 +178,13 @@ def picture(rng, ids, kind, radius):
     depth = np.minimum(to_seam + 0.5, to_outline)
     deepest = np.r_[1, ndimage.maximum(depth, ids, np.arange(1, count))].clip(1)[ids]
     each = lambda spread: np.exp(rng.normal(0, spread, count))[ids]  # noqa: E731
-    dome, packed = sometimes(rng, 0.5, 0.15, 0.95), seam.sum() > (to_outline == 1).sum()
+    dome, packed = sometimes(rng, 0.5, 0.15, 0.95), kind == "colony" or seam.sum() > (to_outline == 1).sum()
     image = 1 - dome + dome * (depth / deepest) ** between(rng, 0.4, 1.5)
     organelle = depth / deepest + rng.uniform(0.1, 0.35) * field(rng, shape, radius / 2) > rng.uniform(0.4, 0.8)
     image += (
         sometimes(rng, 0.4, 0.1, 0.9) * rng.choice([-1, 1]) * each(0.3) * smoothed(organelle, 1 + radius / 20, steps)
     )
-    strength = 0.3 if packed else 0.55
+    strength = 0.18 if kind in ("rod", "colony") else 0.3 if packed else 0.55
     for scale in (between(rng, 0.7, 2.5), radius * between(rng, 0.12, 0.6)):
         image *= np.exp(sometimes(rng, 0.8, 0.02, strength) * each(0.4) * field(rng, shape, scale))
     spots = field(rng, shape, between(rng, 1, 1 + radius / 5)) > rng.uniform(1.1, 2.6)
@@ -172,7 +197,7 @@ def picture(rng, ids, kind, radius):
         wall = np.exp(-((np.minimum(to_seam, np.where(inside, to_outline - 1, depth_in(~inside, steps))) / width) ** 2))
         image = image * between(rng, 0.15, 1.5) + rng.choice([-1, 1]) * wall * uneven
     else:  # Nobody could outline packed objects that have no seams.
-        dimming = between(rng, 0.35, 0.9) if packed else sometimes(rng, 0.65, 0.1, 0.9)
+        dimming = between(rng, 0.25, 0.9) if packed or kind == "rod" else sometimes(rng, 0.65, 0.1, 0.9)
         image *= 1 - (dimming * uneven).clip(0, 1) * np.exp(-((to_seam / width) ** 2))
     image -= sometimes(rng, 0.35, 0.4, 1) * smoothed(image, between(rng, 2, 2 + 1.5 * radius), steps)  # Phase halo.
     image += sometimes(rng, 0.1, 0.5, 4) * np.gradient(
@@ -189,11 +214,15 @@ def imperfect(rng, ids, radius):
     steps, inside = np.ones(ids.ndim), ids > 0
     signed = smoothed(depth_in(inside, steps) - depth_in(~inside, steps), between(rng, 0.3, 1.2), steps).clip(-6, 6)
     rough = sometimes(rng, 0.6, 0.15, 0.4 + min(radius / 15, 1)) * field(rng, ids.shape, between(rng, 0.7, 3))
-    mask = signed + rough + rng.uniform(-0.4, 1.2) * (rng.random() < 0.5) > 0
+    mask = signed + rough + rng.uniform(-0.4, 1.8) * (rng.random() < 0.5) > 0
     mask = mask | ndimage.binary_closing(mask) if rng.random() < 0.4 else mask
     if rng.random() < 0.2:  # Lines between the objects, most of which have closed.
         lines = ndimage.grey_dilation(ids, size=2) != ndimage.grey_erosion(ids, size=2)
         mask &= ~(lines & (field(rng, ids.shape, between(rng, 0.5, 4)) > rng.uniform(0.3, 2.2)))
+    if rng.random() < 0.07:  # Hollow objects.
+        depth = depth_in(inside & (ndimage.grey_dilation(ids, size=3) == ndimage.grey_erosion(ids, size=3)), steps)
+        shell = max(radius * rng.uniform(0.15, 0.6), 2) + rough
+        mask &= (depth < shell) | (rng.random(ids.max() + 1) > rng.uniform(0.3, 1.3))[ids]
     if rng.random() < 0.1:
         mask &= field(rng, ids.shape, between(rng, 0.7, 1 + radius / 8)) < rng.uniform(2, 3)
     return expand_labels(ids, 4) * mask
@@ -205,6 +234,7 @@ def scene(seed):
     kind, ndim = rng.choice(list(KINDS), p=list(KINDS.values())), 3 if rng.random() < 0.08 else 2
     thin = {
         "rod": (2.5, 10 if rng.random() < 0.85 else 35),
+        "colony": (2.5, 9),
         "worm": (2.5, 7),
         "spread": (7, 32),
         "tailed": (5, 18),
@@ -212,9 +242,10 @@ def scene(seed):
     }
     radius = between(rng, *thin.get(kind, (3.5, 24 if rng.random() < 0.85 else 70)))
     radius = radius if ndim == 2 else np.clip(radius / 2, 3, 9)
-    side = radius * {"rod": 24, "worm": 50, "tailed": 18}.get(kind, 13) * rng.uniform(0.8, 1.2)
+    side = radius * {"rod": 24, "colony": 26, "worm": 50, "tailed": 18}.get(kind, 13) * rng.uniform(0.8, 1.2)
     shape = (int(np.clip(side, 96, 288)),) * 2 if ndim == 2 else (44, 52, 52)
-    ids = sheet(rng, shape, radius) if kind == "sheet" else scattered(rng, kind, shape, radius)
+    packing = {"sheet": sheet, "colony": colony}.get(kind)
+    ids = packing(rng, shape, radius) if packing else scattered(rng, kind, shape, radius)
     image, ids = picture(rng, ids, kind, radius), imperfect(rng, ids, radius)
     steps = np.r_[rng.integers(1, 4) if ndim == 3 else 1, [1] * (ndim - 1)].astype(float)
     return kind, ids[:: int(steps[0])], image[:: int(steps[0])], steps

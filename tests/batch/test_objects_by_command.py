@@ -100,6 +100,7 @@ def test_blocks_give_the_objects_of_the_whole(command, table, flags, request, mo
     monkeypatch.setitem(numbering.HALO, 2, 32)
     command(f"segment a.tif -o out --method kmeans --background 1 --objects {flags}")
     whole, blocks = (np.asarray(read_labels(Path(folder, "a_objects.tif")).data) for folder in ("whole", "out"))
+    np.testing.assert_array_equal(blocks > 0, whole > 0)
     assert blocks.max() == whole.max() == len(table("out/objects.csv")) > 30
     partner = ndimage.median(blocks, whole, np.arange(whole.max() + 1))
     assert (partner[whole] == blocks).mean() > 0.995

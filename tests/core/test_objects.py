@@ -140,7 +140,16 @@ def test_a_sheet_is_cut_along_its_walls(colour):
     cells = honeycomb()
     found = objects(cells > 0, guide=1e4 + walled(cells)[..., None] * colour, channel_axis=-1).labels
     assert matches(found, cells) >= 61
-    assert found.max() <= 66
+    assert found.max() <= 68
+
+
+def test_rods_side_by_side_are_parted_by_the_guide():
+    y, x = np.indices((110, 90))
+    rods = np.zeros(y.shape, int)
+    for n, shift in enumerate([0, 6, -4, 3, -6, 2, 7, -2]):
+        rods[np.hypot(y - 20 - 10 * n, (abs(x - 45 - shift) - 20).clip(0)) < 5.6] = n + 1
+    found = objects(rods > 0, guide=walled(rods, 0.05) - ndimage.gaussian_filter(1.0 * (rods > 0), 1)).labels
+    assert matches(found, rods) == found.max() == 8
 
 
 @pytest.mark.parametrize("guided", [False, True])
@@ -162,6 +171,11 @@ def test_a_ring_of_objects_keeps_its_middle_open(count):
     found = objects(mask).labels
     assert found.max() == count
     np.testing.assert_array_equal(found > 0, mask)
+
+
+def test_a_hollow_object_is_filled():
+    whole = balls((70, 70), [(35, 35)], 25)
+    np.testing.assert_array_equal(objects(whole & ~balls((70, 70), [(35, 35)], 18)).labels, whole)
 
 
 def test_eagerness_orders_the_counts():

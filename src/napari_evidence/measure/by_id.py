@@ -24,6 +24,11 @@ def typical(values: np.ndarray, pixels: np.ndarray) -> float:
     return float(np.quantile(values, 0.5, weights=np.sqrt(pixels), method="inverted_cdf")) if pixels.any() else 0.0
 
 
+def speck(pixels: np.ndarray, ndim: int) -> float:
+    """The size under which a piece is no object: 2% of the typical one, but at most that of 5 pixels a side."""
+    return min(0.02 * typical(pixels, pixels), 5**ndim)
+
+
 @dataclass(frozen=True, eq=False)
 class Moments:
     """Of N groups of points in D dimensions."""

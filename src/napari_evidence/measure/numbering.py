@@ -9,17 +9,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..core.input.arrays import Array
-from .by_id import typical
+from .by_id import speck
 from .grid import Box, beside, blocks, widened
 from .growing import grow
 from .inputs import as_mask, in_memory, no_data
 from .splitting import filled, separate
 from .tables.tally import overlaps
 
-SPECK = 0.02
-"""Unless `min_size` is set, what is under this share of the typical size is no object."""
-SPECK_WIDTH = 5
-"""A speck is also smaller than a square or cube of this many pixels a side, however large the other objects are."""
 BLOCK_PIXELS = {2: 2**22, 3: 2**23}
 HALO = {2: 128, 3: 32}
 """How far past its edge a block sees, by the number of axes."""
@@ -100,8 +96,7 @@ class Field:
     def _large_enough(self, pixels: np.ndarray, min_size: float | None) -> np.ndarray:
         if min_size is not None:
             return (pixels > 0) & (pixels * self.steps.prod() >= min_size)
-        speck = min(SPECK * typical(pixels, pixels), SPECK_WIDTH ** sum(length > 1 for length in self.mask.shape))
-        return (pixels > 0) & (pixels >= speck)
+        return (pixels > 0) & (pixels >= speck(pixels, sum(length > 1 for length in self.mask.shape)))
 
 
 def _boxes(out: Any) -> list[Box]:

@@ -17,7 +17,7 @@ from ..guides import SURROUNDINGS, valleys
 from .fragments import fragments
 from .graph import Graph
 from .holes import Holes
-from .merging import merge, same_object
+from .merging import learnt_judge, merge
 
 SMOOTHING = 1 / 8
 """Dents and valleys under this share of the typical radius do not cut."""
@@ -50,7 +50,7 @@ def separate(
         if holes:  # They would pass for necks.
             mask.ravel()[holes.within_objects] = True
         labels, graph = oversegment(mask, [_padded(plane, mode="edge") for plane in guide], labels, steps)
-        objects = merge(graph, mask.ndim, special.logit(eagerness), same_object)
+        objects = merge(graph, mask.ndim, special.logit(eagerness), learnt_judge)
         first_fragment = np.unique(objects, return_index=True)[1]  # So that ids go in reading order.
         labels = np.r_[0, first_fragment[objects] + 1].astype(np.int32)[labels]
     if holes:

@@ -8,14 +8,17 @@ from importlib.resources import files
 import numpy as np
 
 from ...core.compiled import Floats
-from ..by_id import maxima
+from ..by_id import maxima, speck
 from .cues import Clumps, cues
-from .graph import Graph
+from .graph import SIZE, Graph
 
 Judge = Callable[[Floats, np.ndarray, np.ndarray, np.ndarray], Floats]
-"""From the cues, the two regions of each border and each fragment's region, to the log odds of one object."""
+"""From the cues, the two regions of each border and each fragment's region, to two log odds for each border:
+that both regions are of one object, and that the smaller is a mere scrap of its object."""
 BARS = (4, 4, 3, 3, 2, 2, 1.5, 1, 0.5)
 """How far above the final bar the log odds must be in the first rounds: doubtful borders wait for larger regions."""
+LENIENCY = 2
+"""How much lower the bar is, at most, for a scrap."""
 
 
 def merge(graph: Graph, ndim: int, bar: float, judge: Judge) -> np.ndarray:
@@ -24,10 +27,14 @@ def merge(graph: Graph, ndim: int, bar: float, judge: Judge) -> np.ndarray:
     clumps = Clumps.of(graph, ndim)
     while graph.ends.size:
         evidence, small, large = cues(graph, clumps, ndim)
-        odds = judge(evidence, small, large, region_of)
+        odds, scrap = judge(evidence, small, large, region_of)
         now = next((bar + above for above in bars if odds.max() > bar + above), bar)
         target = np.arange(len(graph))
-        chosen = (odds > now) & (odds == maxima(small, odds, len(target))[small])
+        best = odds == maxima(small, odds, len(target))[small]
+        chosen = best & (odds > now)
+        if not chosen.any():  # A scrap between two objects is sure of neither, and is still no object.
+            sizes = graph.region_sums[SIZE]
+            chosen = best & ((odds + scrap.clip(0, LENIENCY) > bar) | (sizes[small] < speck(sizes, ndim)))
         if not chosen.any():
             break
         target[small[chosen]] = large[chosen]
@@ -39,12 +46,12 @@ def merge(graph: Graph, ndim: int, bar: float, judge: Judge) -> np.ndarray:
     return region_of
 
 
-def same_object(evidence: Floats, *_: np.ndarray) -> Floats:
-    """The judge: a small perceptron, fitted to generated scenes by `training/borders.py`."""
+def learnt_judge(evidence: Floats, *_: np.ndarray) -> Floats:
+    """A small perceptron, fitted to generated scenes by `training/borders.py`."""
     *hidden, last = _layers()
     for layer in hidden:
         evidence = np.maximum(layer[:, 1:] @ evidence + layer[:, :1], 0)
-    return last[0, 1:] @ evidence + last[0, 0]
+    return last[:, 1:] @ evidence + last[:, :1]
 
 
 @functools.cache

@@ -57,6 +57,8 @@ class MeasurePanel:
             *(Stain(image, request.axes, "after" * n, request.channel_names) for n, image in enumerate(request.images)),
             *(Stain(more, request.axes.pixels, more.name, ()) for more in request.more_channels),
         ]
+        assert layer
+        layer.visible = True
         self.inspector.follow(layer, partial(_subject, layer, run, stains, maps))
         self.inspector.measure()
 
@@ -64,6 +66,8 @@ class MeasurePanel:
         class_ids = outcome.result.class_ids if outcome else ()
         choices = [("the foreground", 0), *((self._host.name_of(class_id), class_id) for class_id in class_ids)]
         self._class.offer(choices, self._class.value if self._class.value in class_ids else 0)
+        if stale := self.inspector.layer:  # It would hide the new segmentation.
+            stale.visible = False
         self.inspector.follow(None)
         if self._host.last_run:
             self._outputs.mark_complete(self._host.last_run.source, False)
