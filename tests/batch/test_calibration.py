@@ -76,23 +76,14 @@ def test_slide_scanners_state_their_pixel_size():
             file.write(PLANE, description=xml, **how, **plain)
         file.write(rgb[::4, ::4], metadata=None)
     # NDPI has offsets of 64 bits, and their upper halves follow the tags.
-    tags = {
-        256: 36,
-        257: 30,
-        258: 8,
-        262: 1,
-        271: 0,
-        273: 20,
-        278: 30,
-        279: PLANE.size,
-        282: 12,
-        283: 12,
-        296: 3,
-        65420: 1,
+    numbers = {256: 36, 257: 30, 258: 8, 262: 1, 273: 30, 278: 30, 279: PLANE.size, 296: 3, 65420: 1}
+    tags = {code: (4, 1, value) for code, value in numbers.items()} | {
+        271: (2, 10, 20),
+        282: (5, 1, 12),
+        283: (5, 1, 12),
     }
-    kinds = {271: 2, 282: 5, 283: 5}
-    directory = b"".join(struct.pack("<HHII", code, kinds.get(code, 4), 1, value) for code, value in tags.items())
-    start = struct.pack("<2sHQII", b"II", 42, 20 + PLANE.size, 40_000, 1) + PLANE.tobytes()
+    directory = b"".join(struct.pack("<HHII", code, *tags[code]) for code in sorted(tags))
+    start = struct.pack("<2sHQII10s", b"II", 42, 30 + PLANE.size, 40_000, 1, b"Hamamatsu") + PLANE.tobytes()
     Path("a.ndpi").write_bytes(start + struct.pack("<H", len(tags)) + directory + bytes(8 + 4 * len(tags)))
     for name in ("a.svs", "a.qptiff", "a.ndpi"):
         raster = read(name, channel=(0,))

@@ -194,6 +194,7 @@ def test_compressed_dicom_and_its_padding():
     np.testing.assert_array_equal(read_image(Path("a.dcm")).data, VOLUME[0])
     padded = vendors.dicom_slice(np.where(VOLUME[0] > 500, -2000, 5).astype(np.int16))
     padded.add_new("PixelPaddingValue", "SS", -2000)
+    padded.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
     padded.save_as("a.dcm", enforce_file_format=True)
     np.testing.assert_array_equal(np.isnan(read_image(Path("a.dcm")).data), VOLUME[0] > 500)
 

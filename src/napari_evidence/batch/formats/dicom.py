@@ -141,7 +141,9 @@ def _read(grid: np.ndarray, as_ids: bool, region: Region) -> np.ndarray:
 
 def _values(frame: Frame, as_ids: bool) -> np.ndarray:
     """In the scanner's units, such as Hounsfield's, with NaN for the padding around its field of view."""
-    header, stored = frame.header, pixel_array(frame.path, index=frame.number)
+    header = frame.header
+    zipped = header.file_meta.get("TransferSyntaxUID") == pydicom.uid.DeflatedExplicitVRLittleEndian
+    stored = pixel_array(pydicom.dcmread(frame.path) if zipped else frame.path, index=frame.number)
     if as_ids or stored.ndim == 3:
         return stored
     if header.PhotometricInterpretation == "PALETTE COLOR":

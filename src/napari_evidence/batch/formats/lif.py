@@ -32,9 +32,11 @@ def read(path: Path, request: Request) -> Raster:
         block = image.memory_block
         check_complete(image.nbytes <= block.size and block.offset + block.size <= path.stat().st_size)
         sizes = {axis: image.sizes[axis] for axis in _axes(image)}
-        steps = {axis: abs(float(places[1] - places[0])) for axis, places in image.coords.items() if len(places) > 1}
-        # A channel has no name of its own. LAS X shows it by its colour.
-        names = tuple(channel.get("LUTName", "") for channel in image.xml_element.iterfind("Data//ChannelDescription"))
+        places = {axis: image.coords[axis] for axis in "TZYX" if len(image.coords.get(axis, ())) > 1}
+        steps = {axis: abs(float(along[1] - along[0])) for axis, along in places.items()}
+        # Newer versions of liffile find the dyes. Failing those, LAS X shows a channel by its colour.
+        colours = [channel.get("LUTName", "") for channel in image.xml_element.iterfind("Data//ChannelDescription")]
+        names = tuple(map(str, image.coords.get("C", colours)))
     chunks = tuple(length if axis in "XS" else 1 for axis, length in sizes.items())
     read = partial(_read, path.absolute(), request.series or 0)
     raster = Raster(
