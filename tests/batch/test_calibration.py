@@ -1,5 +1,6 @@
 """Values, sizes, places and times mean what each format says, on the way in and on the way out."""
 
+import re
 import struct
 from pathlib import Path
 
@@ -75,21 +76,34 @@ def test_slide_scanners_state_their_pixel_size():
             how = {"software": "PerkinElmer-QPI", "resolution": (4e4, 4e4), "resolutionunit": "centimeter"}
             file.write(PLANE, description=xml, **how, **plain)
         file.write(rgb[::4, ::4], metadata=None)
-    # NDPI has offsets of 64 bits, and their upper halves follow the tags.
-    numbers = {256: 36, 257: 30, 258: 8, 262: 1, 273: 30, 278: 30, 279: PLANE.size, 296: 3, 65420: 1}
-    tags = {code: (4, 1, value) for code, value in numbers.items()} | {
-        271: (2, 10, 20),
-        282: (5, 1, 12),
-        283: (5, 1, 12),
-    }
-    directory = b"".join(struct.pack("<HHII", code, *tags[code]) for code in sorted(tags))
-    start = struct.pack("<2sHQII10s", b"II", 42, 30 + PLANE.size, 40_000, 1, b"Hamamatsu") + PLANE.tobytes()
-    Path("a.ndpi").write_bytes(start + struct.pack("<H", len(tags)) + directory + bytes(8 + 4 * len(tags)))
-    for name in ("a.svs", "a.qptiff", "a.ndpi"):
+    for name in ("a.svs", "a.qptiff"):
         raster = read(name, channel=(0,))
         assert (raster.spacing_along("yx"), raster.unit, raster.notes) == ((0.25, 0.25), "micrometer", ())
         np.testing.assert_array_equal(raster.data, PLANE)
     assert read("a.qptiff").channel_names == ("DAPI", "Cy5")
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_ndpi_is_one_jpeg_that_is_read_between_its_restart_markers(lazy, request):
+    if lazy:
+        request.getfixturevalue("all_is_large")
+    rgb = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+    Image.fromarray(rgb).save("a.jpg", subsampling=0, restart_marker_blocks=4)
+    jpeg = Path("a.jpg").read_bytes()
+    starts = [jpeg.index(b"\xff\xda") + 14, *(found.end() for found in re.finditer(rb"\xff[\xd0-\xd7]", jpeg))]
+    values = struct.pack(f"<II10s{len(starts)}I", 40_000, 1, b"Hamamatsu", *starts)
+    numbers = {256: 96, 257: 64, 258: 8, 259: 7, 262: 6, 273: 12 + len(values), 277: 3, 278: 64, 279: len(jpeg)}
+    tags = {code: (4, 1, value) for code, value in (numbers | {296: 3, 65420: 1}).items()}
+    tags |= {271: (2, 10, 20), 282: (5, 1, 12), 283: (5, 1, 12), 65426: (4, len(starts), 30)}
+    directory = struct.pack("<H", len(tags)) + b"".join(
+        struct.pack("<HHII", code, *tags[code]) for code in sorted(tags)
+    )
+    # Its offsets have 64 bits, and their upper halves follow the tags.
+    start = struct.pack("<2sHQ", b"II", 42, 12 + len(values) + len(jpeg))
+    Path("a.ndpi").write_bytes(start + values + jpeg + directory + bytes(8 + 4 * len(tags)))
+    raster = read("a.ndpi")
+    assert (raster.spacing_along("yx"), raster.unit, raster.is_lazy) == ((0.25, 0.25), "micrometer", lazy)
+    np.testing.assert_allclose(np.asarray(raster.data), read("a.jpg").data.astype(int), atol=2)
 
 
 def test_lsm_states_its_voxel_size():

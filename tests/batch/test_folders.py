@@ -1,5 +1,6 @@
 """Which images a run finds, what it calls them, and what goes with each."""
 
+import shutil
 import uuid
 import zipfile
 from dataclasses import replace
@@ -99,6 +100,19 @@ def test_a_plate_is_an_input_and_its_images_keep_their_wells(command, table):
     command("segment plate.zarr -o masked --method kmeans --mask out/{name}_labels.ome.zarr")
     write_plate("later.zarr", {"A/1": [box(4), box(10)], "B/12": [box(21)]})
     assert "3 done" in command("change plate.zarr later.zarr -o changed")
+
+
+def test_a_damaged_plate_or_a_lost_well_does_not_stop_the_rest(command, table):
+    write_plate("in/good.zarr", {"A/1": [box(3)], "A/2": [box(9)]})
+    write_plate("in/bad.zarr", {"A/1": [box(3)]})
+    shutil.rmtree("in/good.zarr/A/2")
+    Path("in/bad.zarr/.zattrs").write_text('{"plate": {"we')
+    command("segment in -o out --method kmeans", status=1)
+    assert {row["name"]: row["status"] for row in table()} == {
+        "good_A1_0": "done",
+        "good_A2_0": "failed",
+        "bad": "failed",
+    }
 
 
 def test_all_the_series_of_a_tiff_with_a_mask_for_each(command, table):

@@ -199,7 +199,10 @@ def test_compressed_dicom_and_its_padding():
     np.testing.assert_array_equal(np.isnan(read_image(Path("a.dcm")).data), VOLUME[0] > 500)
 
 
-@pytest.mark.parametrize(("name", "library", "extra"), [("a.nd2", "nd2", "nd2"), ("a.mha", "SimpleITK", "itk")])
+@pytest.mark.parametrize(
+    ("name", "library", "extra"),
+    [("a.nd2", "nd2", "nd2"), ("a.mha", "SimpleITK", "itk"), ("a.dcm", "pydicom", "dicom")],
+)
 def test_a_missing_library_is_named(command, images, monkeypatch, name, library, extra):
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"napari_evidence.batch.formats.{extra}", raising=False)

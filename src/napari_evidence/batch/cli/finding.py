@@ -1,11 +1,12 @@
 """From the paths on a command line to the images that they stand for."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ..formats.reading import parts_of, series_in
-from ..formats.registry import family, files_in, reader_of, stem
+from ..formats.registry import family, files_in, module_for, reader_of, stem
 from .outputs.records import identity, outputs_in
 from .plan import Item, Plan
 
@@ -49,13 +50,13 @@ def _in_folder(folder: Path, root: Path, plan: Plan, unknown: list[Path]) -> Ite
 
 
 def _in_file(path: Path, root: Path, plan: Plan) -> Iterator[Item]:
-    image = Item(stem(path), path, relative=path.relative_to(root))
-    images = [image]
+    whole, images = Item(stem(path), path, relative=path.relative_to(root)), []
     if family(path) == "ome_zarr":
         from ..formats.ome_zarr import fields
 
-        images = [Item(name, at, well=well, relative=at.relative_to(root)) for at, name, well in fields(path)] or images
-    for image in images:
+        with suppress(Exception):  # Reading a damaged store names the cause.
+            images = [Item(name, at, well=well, relative=at.relative_to(root)) for at, name, well in fields(path)]
+    for image in images or [whole]:
         yield from _each_series(image) if plan.all_series else [image]
 
 
@@ -72,12 +73,12 @@ def _each_series(image: Item) -> list[Item]:
 def _dicom_series(folder: Path, root: Path, plan: Plan) -> Iterator[Item]:
     """Slices are named after their folder, and a file that stands alone after itself."""
     whole = Item(stem(folder), folder, relative=folder.relative_to(root))
-    if plan.layout.series is not None:
+    groups: list[list[Path]] = []
+    with suppress(ValueError):  # Reading it names the library that is missing.
+        groups = module_for(folder).files_by_series(folder)
+    if plan.layout.series is not None or not groups:
         yield whole
         return
-    found = [(image, parts_of(folder, image.series)) for image in _each_series(whole)]
-    volumes = [image for image, files in found if len(files) > 1 or files == [folder]]
+    volumes = [image for image, files in zip(_each_series(whole), groups, strict=True) if len(files) > 1]
     yield from [replace(volumes[0], name=whole.name)] if len(volumes) == 1 else volumes
-    for image, (file, *_) in found:
-        if image not in volumes:
-            yield Item(stem(file), file, relative=file.relative_to(root))
+    yield from (Item(stem(file), file, relative=file.relative_to(root)) for file, *more in groups if not more)

@@ -50,19 +50,29 @@ def series(path: Path) -> list[str]:
 
 
 def parts(path: Path, series: int | None) -> list[Path]:
-    return [path / Path(header.filename).name for header in _groups(path)[series or 0]] if path.is_dir() else [path]
+    return files_by_series(path)[series or 0] if path.is_dir() else [path]
+
+
+def files_by_series(folder: Path) -> list[list[Path]]:
+    return [[folder / Path(header.filename).name for header in headers] for headers in _groups(folder)]
 
 
 def _groups(path: Path) -> list[list[Any]]:
-    files = [file for file in files_in(path) if family(file) == "dicom"] if path.is_dir() else [path]
-    return _grouped(tuple((file.absolute(), file.stat().st_size, file.stat().st_mtime_ns) for file in files))
+    if not path.is_dir():
+        return _grouped([path.absolute()])
+    files = (file for file in files_in(path) if family(file) == "dicom")
+    return _grouped_once(tuple((file.absolute(), file.stat().st_size, file.stat().st_mtime_ns) for file in files))
 
 
 @functools.lru_cache(maxsize=4)
-def _grouped(files: tuple[tuple[Path, int, int], ...]) -> list[list[Any]]:
+def _grouped_once(states: tuple[tuple[Path, int, int], ...]) -> list[list[Any]]:
+    return _grouped([file for file, _, _ in states])
+
+
+def _grouped(files: list[Path]) -> list[list[Any]]:
     """The headers of each series. A scout view, a radiograph, and a file of many frames or of none stand alone."""
     groups: dict[Any, list[Any]] = {}
-    for file, *_ in files:
+    for file in files:
         try:
             header: Any = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         except Exception:  # Reading it as a series of its own names the cause.

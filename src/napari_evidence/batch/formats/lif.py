@@ -36,7 +36,8 @@ def read(path: Path, request: Request) -> Raster:
         steps = {axis: abs(float(along[1] - along[0])) for axis, along in places.items()}
         # Newer versions of liffile find the dyes. Failing those, LAS X shows a channel by its colour.
         colours = [channel.get("LUTName", "") for channel in image.xml_element.iterfind("Data//ChannelDescription")]
-        names = tuple(map(str, image.coords.get("C", colours)))
+        dyes = list(map(str, image.coords.get("C", ["Ch0"])))
+        names = tuple(colours if dyes[0] == "Ch0" else dyes)
     chunks = tuple(length if axis in "XS" else 1 for axis, length in sizes.items())
     read = partial(_read, path.absolute(), request.series or 0)
     raster = Raster(

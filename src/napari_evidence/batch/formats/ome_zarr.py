@@ -34,10 +34,11 @@ def fields(path: Path) -> list[tuple[Path, str, str]]:
     if not (plate := next(plates, None)):
         return []
     found = []
-    for well in (plate / listed["path"] for listed in _attributes_at(plate)["plate"]["wells"]):
+    for well in (plate / entry["path"] for entry in _attributes_at(plate)["plate"]["wells"]):
         if well.is_relative_to(within) or within.parent == well:
             name = well.parent.name + well.name
-            images = (well / image["path"] for image in _attributes_at(well).get("well", {}).get("images", ()))
+            listed = _attributes_at(well).get("well", {}).get("images", [{"path": "0"}])  # A lost well must show.
+            images = (well / image["path"] for image in listed)
             found += [(image, name) for image in images if image.is_relative_to(within)]
     return [(path / image.relative_to(within), f"{stem(plate)}_{well}_{image.name}", well) for image, well in found]
 
