@@ -64,10 +64,12 @@ def test_rows_and_objects_select_each_other(opened, viewer):
 def test_a_column_colours_and_filters(bench, opened, tmp_path):
     widget, layer = opened
     usual = layer.colormap
+    widget.inspector.table.select(lambda row: row["label"] == 3)
     widget.column.value, widget.colour_by_column.value = "mean_marker", True
     assert np.diff([layer.get_color(label)[1] for label in (1, 2, 3)]).min() > 0
     widget.at_least.value = "15"
     assert [layer.get_color(label)[3] for label in (1, 2, 3)] == [0, 1, 1]
+    assert [row["label"] for row in widget.inspector.table.selected] == [3]
     widget.inspector.table.save(tmp_path / "t.csv")
     bench.settle(widget)
     assert [row["label"] for row in csv.DictReader((tmp_path / "t.csv").read_text().splitlines())] == ["2", "3"]

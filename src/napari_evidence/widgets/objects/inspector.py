@@ -145,6 +145,8 @@ class Inspector:
             with limit.changed.blocked():
                 limit.value = ""
         self._show()
+        if self._columns and self._column.value != "size":
+            self.table.view.horizontalScrollBar().setValue(list(self._columns).index(self._column.value))
 
     def _show(self) -> None:
         name = self._column.value
@@ -158,7 +160,8 @@ class Inspector:
         selected = set(map(_key, self.table.selected))
         self.table.set_rows([row for row, kept in zip(self._rows, shown, strict=True) if kept])
         self.table.select(lambda row: _key(row) in selected)
-        self._display.colour(self._columns["label"], values if self._colour.value else None, shown)
+        with self._display.layer.events.selected_label.blocker(self._on_picked):  # New colours emit it too.
+            self._display.colour(self._columns["label"], values if self._colour.value else None, shown)
         self.plot.set_chart(partial(draw_histogram, name=name, values=values, shown=shown) if len(values) else None)
         count = f"{len(values)}" if shown.all() else f"{shown.sum()} of {len(values)}"
         self._caption.value = f"{count} objects, with lengths in {self._unit}."

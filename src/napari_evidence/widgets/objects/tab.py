@@ -66,11 +66,11 @@ class MeasurePanel:
         class_ids = outcome.result.class_ids if outcome else ()
         choices = [("the foreground", 0), *((self._host.name_of(class_id), class_id) for class_id in class_ids)]
         self._class.offer(choices, self._class.value if self._class.value in class_ids else 0)
-        if stale := self.inspector.layer:  # It would hide the new segmentation.
-            stale.visible = False
         self.inspector.follow(None)
-        if self._host.last_run:
-            self._outputs.mark_complete(self._host.last_run.source, False)
+        if run := self._host.last_run:
+            self._outputs.mark_complete(run.source, False)
+            if stale := self._outputs.layer(run.source, "objects"):  # It would hide the new segmentation.
+                stale.visible = False
 
 
 def _segmented_channels(outcome: Outcome, space: str) -> list[Any]:
