@@ -64,6 +64,13 @@ def test_netpbm_values_are_not_stretched(magic, greatest):
     np.testing.assert_array_equal(read("a.pgm").data, values)
 
 
+@pytest.mark.parametrize(("dots", "size"), [(0.01, None), (28.35, None), (37.79, None), (100, (0.01, 0.01))])
+def test_a_default_resolution_is_no_pixel_size(command, dots, size):
+    tifffile.imwrite("a.tif", PLANE, resolution=(dots, dots), resolutionunit="centimeter")
+    command("segment a.tif -o out --method kmeans")
+    assert read("a.tif").spacing_along("yx") == read("out/a_labels.tif").spacing_along("yx") == size
+
+
 def test_slide_scanners_state_their_pixel_size():
     rgb, plain = np.dstack([PLANE] * 3), {"metadata": None, "tile": (16, 16)}
     with tifffile.TiffWriter("a.svs") as file:

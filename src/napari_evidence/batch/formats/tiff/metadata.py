@@ -14,6 +14,8 @@ from .contents import Chosen
 
 LABELS_MARK = "napari-evidence labels, background "
 """Starts the Software tag of the label files that we write."""
+DEFAULT_DOTS = (0.01, 72 / 2.54, 96 / 2.54)
+"""Per centimetre: one to the metre, and the resolutions of screens."""
 POLYNOMIALS = range(4)
 """ImageJ's numbers for its calibration functions of degree 1 to 4."""
 
@@ -28,12 +30,13 @@ def calibrated(raster: Raster, chosen: Chosen) -> Raster:
         return _from_lsm(raster, file.lsm_metadata or {})
     if file.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", page.description)):
         return replace(raster, spacing=dict.fromkeys("yx", float(found[1].replace(",", "."))), unit="micrometer")
+    imagej = file.imagej_metadata
     sizes = {axis: 1 / dots if dots > 0 else 1.0 for axis, dots in zip("xy", page.resolution, strict=True)}
-    # Dots per inch are a setting for printing, which most programs write regardless.
     unit = "centimeter" if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else None
-    if (imagej := file.imagej_metadata) is not None:
-        printed = page.resolutionunit == tifffile.RESUNIT.INCH and "unit" not in imagej
-        return _from_imagej(raster, imagej, dict.fromkeys("xy", 1.0) if printed else sizes, unit)
+    if _is_for_printing(page) and "unit" not in (imagej or {}):
+        sizes, unit = dict.fromkeys("xy", 1.0), None
+    if imagej is not None:
+        return _from_imagej(raster, imagej, sizes, unit)
     if file.is_qpi:
         described = (
             ElementTree.fromstring(plane.aspage().description.encode("utf-16")) for plane in chosen.series if plane
@@ -42,6 +45,13 @@ def calibrated(raster: Raster, chosen: Chosen) -> Raster:
     if unit and (file.is_qpi or file.is_ndpi):
         return replace(raster, spacing={axis: size * 1e4 for axis, size in sizes.items()}, unit="micrometer")
     return replace(raster, spacing=sizes, unit=unit) if unit else raster
+
+
+def _is_for_printing(page: tifffile.TiffPage) -> bool:
+    """Dots per inch are a setting that most programs write regardless, and so are the usual defaults per centimetre."""
+    if page.resolutionunit == tifffile.RESUNIT.CENTIMETER:
+        return bool(np.isclose(page.resolution[0], DEFAULT_DOTS, rtol=1e-3).any())
+    return page.resolutionunit == tifffile.RESUNIT.INCH
 
 
 def _from_ome(raster: Raster, pixels: ElementTree.Element) -> Raster:
