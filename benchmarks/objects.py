@@ -5,7 +5,7 @@ python -m benchmarks.objects
 
 import numpy as np
 from scipy import ndimage
-from skimage import feature, measure, segmentation
+from skimage import feature, measure, morphology, segmentation
 
 import napari_evidence as ne
 
@@ -20,11 +20,14 @@ FULL = (
 )
 
 
-def watershed(mask, image, properties):
-    """As in scikit-image's gallery."""
+def watershed(mask, image, properties, prominence=None):
+    """From every peak of the distance, as in scikit-image's gallery, or from those that stand out by `prominence`."""
     distance = ndimage.distance_transform_edt(mask)
-    markers = np.zeros(mask.shape, bool)
-    markers[*feature.peak_local_max(distance, footprint=np.ones((3, 3)), labels=mask).T] = True
+    if prominence:
+        markers = morphology.h_maxima(distance, prominence)
+    else:
+        markers = np.zeros(mask.shape, bool)
+        markers[*feature.peak_local_max(distance, footprint=np.ones((3, 3)), labels=mask).T] = True
     labels = segmentation.watershed(-distance, ndimage.label(markers)[0], mask=mask)
     measure.regionprops_table(labels, image, properties)
     return labels
@@ -36,8 +39,9 @@ def contests():
     return {
         "objects": Call(ne.objects, mask, image=image),
         "objects with a guide": Call(ne.objects, mask, image=image, guide=image),
-        "scikit-image, basic table": Call(watershed, mask, image, BASIC),
-        "scikit-image, the same columns": Call(watershed, mask, image, FULL),
+        "scikit-image, all peaks, basic table": Call(watershed, mask, image, BASIC),
+        "scikit-image, prominent peaks, basic table": Call(watershed, mask, image, BASIC, 1),
+        "scikit-image, prominent peaks, the same columns": Call(watershed, mask, image, FULL, 1),
     }
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from scipy import ndimage, sparse
 from skimage.segmentation import expand_labels
-from touching import scene
+from touching import scene, varied
 
 from napari_evidence.measure import splitting
 from napari_evidence.measure.splitting import merging
@@ -25,33 +25,34 @@ WEIGHTS = Path(splitting.__file__).with_name("borders.npz")
 HIDDEN = (64, 32)
 SCRAP = 0.3
 """A region with less than this share of its object is a scrap."""
+JITTER = 0.1
+"""Noise on the cues, in their deviations, so that the rule leans on no quirk of the generated scenes."""
 SCENES, EXAMPLES = 3000, 150
 """`EXAMPLES` is the most borders that one pass over a scene contributes."""
+ROUNDS = ((False, 0, 0.08, 20), (True, 0, 0.06, 10), (True, 0.9, 0.25, 8), (True, 1, 1, 16))
+"""Whether guides are used yet, the trust in the rule so far, the share of the scenes, and the epochs."""
 
 
-def prepared(seed, cache):
-    """For a scene with its image and without: the graph, the pixels of each object in each fragment, and the axes."""
+def prepared(seed, cache, guided):
+    """With the image and without: the graph, the basins, each object's pixels in each fragment, and the axes."""
     path = cache / f"{seed}.pickle"
     if not path.exists():
         path.write_bytes(pickle.dumps(scene(seed)))
-    _, ids, image, steps = pickle.loads(path.read_bytes())
-    ids, image, outside = (
-        np.pad(ids, 1),
-        np.pad(image, 1, "edge"),
-        np.pad(np.zeros(ids.shape, bool), 1, constant_values=1),
-    )
-    mask = ids > 0
-    if not mask.any():
+    ids, image, steps, apart = varied(seed, *pickle.loads(path.read_bytes()))
+    outside = np.pad(np.zeros(ids.shape, bool), 1, constant_values=1)
+    ids, image = np.pad(ids, 1), np.pad(image, 1, "edge")
+    if not (mask := ids > 0).any():
         return
     clumps = ndimage.label(mask)[0]
     mask.ravel()[Holes.of(mask, outside, clumps).within_objects] = True
-    ids = expand_labels(ids, 8)
-    for guide in ([image], []) if seed % 2 else ([image],):
-        labels, graph = splitting.oversegment(mask, guide, clumps, steps)
-        yield graph, sparse.coo_array((np.ones(mask.sum()), (labels[mask] - 1, ids[mask]))).tocsr().tocoo(), ids.ndim
+    ids = ids if ids[mask].all() else expand_labels(ids, 8)
+    for guide in [[image]] * guided + [[]] * (apart and seed % 3 > 0):
+        labels, graph, basins = splitting.oversegment(mask, guide, clumps, steps)
+        shares = sparse.coo_array((np.ones(mask.sum()), (labels[mask] - 1, ids[mask])))
+        yield graph, basins, shares.tocsr().tocoo(), ids.ndim
 
 
-def lessons(graph, shares, ndim, rng, trust):
+def lessons(graph, basins, shares, ndim, rng, trust):
     """Cues and answers. The merging follows the rule as far as `trust`, and the truth for the rest."""
     met, sizes = [], shares.sum(axis=0)
 
@@ -66,7 +67,7 @@ def lessons(graph, shares, ndim, rng, trust):
         truth = np.where(answers, 3.0, -5) + rng.normal(0, 1, answers.shape).clip(-2.5, 2.5)
         return trust * merging.learnt_judge(evidence) + (1 - trust) * truth if trust else truth
 
-    merging.merge(graph, ndim, rng.normal(0, 0.5), judge)
+    merging.merge(graph, basins, ndim, rng.normal(0, 0.5), judge)
     if not met:
         return []
     evidence, answers, stake = map(np.concatenate, zip(*met, strict=True))
@@ -82,9 +83,11 @@ def fit(evidence, answers, epochs):
     network = torch.nn.Sequential(*(part for layer in layers for part in (torch.nn.ReLU(), layer)))[1:]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=epochs * (len(x) // 1024 + 1))
+    noise = torch.randn(2**14, x.shape[1])
     for _ in range(epochs):
         for batch in torch.randperm(len(x)).split(1024):
-            loss = torch.nn.functional.binary_cross_entropy_with_logits(network(x[batch]), y[batch])
+            blurred = x[batch] + JITTER * noise[torch.randint(len(noise), batch.shape)]
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(network(blurred), y[batch])
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -106,8 +109,10 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rng, examples = np.random.default_rng(0), []
-    for trust, share, epochs in ((0, 0.08, 6), (0.9, 0.3, 8), (1, 1, 20)):
+    for guided, trust, share, epochs in ROUNDS:
         examples = examples if trust == 1 else []  # Merging by the truth leaves borders that the rule never meets.
         for seed in range(int(share * options.scenes)):
-            examples += [lesson for case in prepared(seed, options.cache) for lesson in lessons(*case, rng, trust)]
+            examples += [
+                lesson for case in prepared(seed, options.cache, guided) for lesson in lessons(*case, rng, trust)
+            ]
         fit(*map(np.concatenate, zip(*examples, strict=True)), epochs)

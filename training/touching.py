@@ -249,3 +249,21 @@ def scene(seed):
     image, ids = picture(rng, ids, kind, radius), imperfect(rng, ids, radius)
     steps = np.r_[rng.integers(1, 4) if ndim == 3 else 1, [1] * (ndim - 1)].astype(float)
     return kind, ids[:: int(steps[0])], image[:: int(steps[0])], steps
+
+
+def varied(seed, kind, ids, image, steps):
+    """Variations that make a cut less often right. Also tells whether the outline could do without the image."""
+    rng, apart = np.random.default_rng([seed, 1]), kind not in ("sheet", "colony")
+    if ids.ndim == 2 and rng.random() < 0.15:
+        zoom, corner = between(rng, 2, 6), [rng.integers(length // 3) for length in ids.shape]
+        box = tuple(slice(start, start + int(400 / zoom)) for start in corner)
+        mask = ndimage.zoom(smoothed(ids[box] > 0, 0.8, steps), zoom, order=2) > 0.5
+        ids, image = (
+            ndimage.zoom(expand_labels(ids[box], 2), zoom, order=0) * mask,
+            ndimage.zoom(image[box], zoom, order=1),
+        )
+        image = image + between(rng, 0.003, 0.1) * field(rng, ids.shape, 0.5)
+    if apart and rng.random() < 0.15:
+        image = smoothed(ids > 0, between(rng, 0.2, 2), steps) * (rng.random() < 0.9)
+        image = image + sometimes(rng, 0.9, 0.01, 0.8) * field(rng, ids.shape, between(rng, 0.2, 1.5))
+    return ids, image, steps, apart

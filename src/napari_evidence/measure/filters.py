@@ -1,14 +1,15 @@
-"""Smoothing and the distance transform, in a time that does not depend on the size of the objects."""
+"""Passes over whole images, in a time that does not depend on the size of the objects."""
 
+import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ..core.compiled import Booleans, Doubles, Floats, kernel
 from ..core.tiling.threads import parallel_map
 
-PARTS = 4
-"""Threads share the lines of an image in so many parts."""
+PARTS = 8
 
 
 def smoothed(values: np.ndarray, sigma: float, steps: Doubles) -> Floats:
@@ -28,10 +29,28 @@ def depth_in(mask: Booleans, steps: Doubles) -> Floats:
     return np.sqrt(squares, out=squares)
 
 
-def _along(axis: int, values: Floats, loop: object, parameter: np.float32) -> None:
+def looked_up(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """`table[ids]`, without the 64-bit copy of the ids that NumPy makes."""
+    flat, out = np.ascontiguousarray(ids, np.int32).ravel(), np.empty(ids.size, table.dtype)
+    in_parts(lambda start, stop: _look_up(table, flat[start:stop], out[start:stop]), ids.size, ids.size)
+    return out.reshape(ids.shape)
+
+
+def in_parts(work: Callable[[int, int], None], length: int, pixels: int) -> None:
+    """Share a range among the threads, if it stands for enough pixels to pay."""
+    cuts = np.unique(np.linspace(0, length, 1 + (PARTS if pixels > 2**18 else 1)).astype(int)).tolist()
+    parallel_map(lambda ends: work(*ends), itertools.pairwise(cuts))
+
+
+def _along(axis: int, values: Floats, loop: Callable[..., None], parameter: np.float32) -> None:
     lines = values.reshape(math.prod(values.shape[:axis]), values.shape[axis], -1)
-    parts = np.array_split(lines, min(PARTS, len(lines))) if values.size > 2**18 else [lines]
-    parallel_map(lambda part: loop(part, parameter), parts)  # type: ignore[operator]
+    in_parts(lambda start, stop: loop(lines[start:stop], parameter), len(lines), values.size)
+
+
+@kernel
+def _look_up(table: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(ids)):
+        out[n] = table[ids[n]]
 
 
 @kernel

@@ -36,7 +36,7 @@ def valleys(channels: Sequence[np.ndarray], mask: Booleans, depth: Floats, steps
         weight = SKEW_WEIGHT * -math.tanh(np.mean(detail**3) / (detail.std() ** 3 + 1e-12))
         if rim.any() and core.any():
             weight += (values[core].mean() - values[rim].mean()) / (values.std() + 1e-6)
-        total += np.float32(weight) * plane
+        total += np.multiply(plane, np.float32(weight), out=plane)
     return _standardised(total, sample)
 
 
@@ -48,5 +48,8 @@ def _standardised(channel: np.ndarray, sample: np.ndarray) -> Floats:
         return np.zeros(channel.shape, np.float32)
     low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
     spread = values.clip(low, high).std() or values.std()
-    plane = ((channel - middle) / spread).astype(np.float32)
-    return np.nan_to_num(plane, copy=False).clip(-6, 6, out=plane)
+    exact = np.result_type(channel, np.float32)
+    plane = np.subtract(channel, middle, dtype=exact)
+    plane /= spread
+    plane[np.isnan(plane)] = 0
+    return plane.clip(-6, 6, out=plane).astype(np.float32, copy=False)

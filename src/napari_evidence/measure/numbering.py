@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..core.input.arrays import Array
 from .by_id import speck
+from .filters import looked_up
 from .grid import Box, beside, blocks, widened
 from .growing import grow
 from .inputs import as_mask, in_memory, no_data
@@ -53,13 +54,13 @@ class Field:
         pixels, on_border, joins = [np.zeros(1, int)], [np.zeros(1, bool)], [np.empty((2, 0), int)]
         for box, wide, core, mask, guides, outside in self._blocks(out):
             ids = separate(mask, guides, outside, self.steps, how.eagerness * how.split, how.fill_holes)
-            own, count = ids[core], sum(map(len, pixels))
+            own, count = np.ascontiguousarray(ids[core]), sum(map(len, pixels))
             sizes = np.bincount(own[own > 0], minlength=ids.max() + 1)
             pieces = _renumbering(sizes > 0, count)
             if count > 1:
                 earlier, same = _matches(out[wide], ids)
                 joins.append(np.array([earlier, pieces[same]])[:, pieces[same] > 0])
-            out[box] = pieces[own]
+            out[box] = looked_up(pieces, own)
             pixels.append(sizes[sizes > 0])
             on_border.append(np.isin(np.flatnonzero(sizes), own[beside(outside)[core]]))
         pairs, count = np.hstack(joins), sum(map(len, pixels))
@@ -68,7 +69,7 @@ class Field:
         kept[whole[np.concatenate(on_border)]] &= not how.drop_border
         final = _renumbering(kept, first)[whole]
         for box in _boxes(out):
-            out[box] = final[out[box]]
+            out[box] = looked_up(final, out[box])
         return int(kept.sum())
 
     def grow(self, out: Any, how: Numbering, seeds: Array) -> None:

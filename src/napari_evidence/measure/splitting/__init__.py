@@ -12,7 +12,7 @@ from scipy import ndimage, special
 
 from ...core.compiled import Booleans, Doubles
 from ..by_id import maxima, typical
-from ..filters import depth_in, smoothed
+from ..filters import depth_in, looked_up, smoothed
 from ..guides import SURROUNDINGS, valleys
 from .fragments import fragments
 from .graph import Graph
@@ -37,11 +37,8 @@ def separate(
     shape, long = mask.shape, np.array(mask.shape) > 1
     if mask.ndim == 3 and not long.all():  # One slice has neither depth nor a border above it.
         axis = int(long.argmin())
-        planes = [plane.squeeze(axis) for plane in guide]
-        outside = outside.squeeze(axis)
-        return separate(mask.squeeze(axis), planes, outside, np.delete(steps, axis), eagerness, fill_holes).reshape(
-            shape
-        )
+        mask, outside, *guide = (plane.squeeze(axis) for plane in (mask, outside, *guide))
+        return separate(mask, guide, outside, np.delete(steps, axis), eagerness, fill_holes).reshape(shape)
     outside = _padded(outside, constant_values=True)
     mask = _padded(mask) & ~outside
     labels, count = ndimage.label(mask)
@@ -49,10 +46,10 @@ def separate(
     if count and eagerness:
         if holes:  # They would pass for necks.
             mask.ravel()[holes.within_objects] = True
-        labels, graph = oversegment(mask, [_padded(plane, mode="edge") for plane in guide], labels, steps)
-        objects = merge(graph, mask.ndim, special.logit(eagerness), learnt_judge)
+        labels, graph, basins = oversegment(mask, [_padded(plane, mode="edge") for plane in guide], labels, steps)
+        objects = merge(graph, basins, mask.ndim, special.logit(eagerness), learnt_judge)
         first_fragment = np.unique(objects, return_index=True)[1]  # So that ids go in reading order.
-        labels = np.r_[0, first_fragment[objects] + 1].astype(np.int32)[labels]
+        labels = looked_up(np.r_[0, first_fragment[objects] + 1].astype(np.int32), labels)
     if holes:
         holes.fill(labels)
     return labels[(slice(1, -1),) * mask.ndim]
@@ -66,24 +63,25 @@ def filled(labels: np.ndarray, outside: Booleans) -> np.ndarray:
     return labels[(slice(1, -1),) * labels.ndim]
 
 
-def _padded(array: np.ndarray, **how: Any) -> np.ndarray:
-    return np.ascontiguousarray(np.pad(array, 1, **how))
-
-
 def oversegment(
     mask: Booleans, guide: Sequence[np.ndarray], clumps: np.ndarray, steps: Doubles
-) -> tuple[np.ndarray, Graph]:
+) -> tuple[np.ndarray, Graph, np.ndarray]:
+    """The fragments, their graph, and the basin of depth that each lies in."""
     steps = steps / steps.min()
     depth = _padded(depth_in(mask[(slice(1, -1),) * mask.ndim], steps), mode="edge")  # Objects go on past the image.
     owner = clumps[mask]
     sizes = np.bincount(owner)
     width = SMOOTHING * typical(maxima(owner, depth[mask], len(sizes))[1:], sizes[1:])
     landscapes = [smoothed(depth, np.clip(width, *DEPTH_SMOOTHING), steps)]
-    level = detail = np.zeros_like(depth)
+    level = detail = np.zeros(depth.shape, np.float32)
     if guide and (plane := valleys(guide, mask, depth, steps)).any():
         sigma = np.clip(width, *GUIDE_SMOOTHING)
         level = smoothed(plane, sigma, steps)
         detail = level - smoothed(level, SURROUNDINGS * sigma, steps)
         landscapes.append(detail)
-    labels, count = fragments(mask, landscapes, steps)
-    return labels, Graph.of(labels, count, [landscapes[0], level, detail], steps)
+    labels, basins = fragments(mask, landscapes, steps)
+    return labels, Graph.of(labels, len(basins), [landscapes[0], level, detail], steps), basins
+
+
+def _padded(array: np.ndarray, **how: Any) -> np.ndarray:
+    return np.ascontiguousarray(np.pad(array, 1, **how))

@@ -12,6 +12,7 @@ from ...core.compiled import Doubles, Floats
 from ..by_id import maxima, sums
 from .graph import (
     COARSE,
+    CUT,
     DEPTH,
     DETAIL,
     LEVEL,
@@ -28,32 +29,33 @@ from .graph import (
 
 FAINT = 0.03
 """A contrast, in deviations of the guide, that is as good as none."""
+COARSEST = 30
+"""From this radius in pixels on, the pixel grid tells nothing more."""
 WIDTH, RADIUS, LENGTHS = 0, 1, slice(0, 2)
 """The rows of a shape that depend on its scale."""
 
 
 @dataclass(frozen=True, eq=False)
-class Clumps:
-    """The mask's connected parts. They show what the objects are like before any cut."""
+class Groups:
+    """The mask's clumps, or the parts of them. They show what the objects are like before any region is whole."""
 
     of_region: np.ndarray
     shapes: Floats
     usual: Floats
 
     @classmethod
-    def of(cls, graph: Graph, ndim: int) -> "Clumps":
-        count, owner = graph.clumps()
-        whole = graph.merged(owner, count)
-        shapes = _shapes(whole.region_sums, whole.region_peaks[DEPTH], whole.region_sums[OUTLINE], ndim)[:-1]
+    def of(cls, graph: Graph, owner: np.ndarray, ndim: int) -> "Groups":
+        whole = graph.merged(owner, owner.max() + 1)
+        shapes = _shapes(whole.region_sums, whole.region_peaks[DEPTH], _around(whole), ndim)
         return cls(owner, shapes, np.average(shapes, axis=1, weights=np.exp(shapes[WIDTH])))
 
 
-def cues(graph: Graph, clumps: Clumps, ndim: int) -> tuple[Floats, np.ndarray, np.ndarray]:
+def cues(graph: Graph, groups: list[Groups], ndim: int) -> tuple[Floats, np.ndarray, np.ndarray]:
     """(cues, borders), and the smaller and the larger region at each border."""
     regions, contact = graph.region_sums, graph.border_sums[SIZE]
     sides = np.where(regions[SIZE, graph.ends[0]] <= regions[SIZE, graph.ends[1]], graph.ends, graph.ends[::-1])
     small, large = sides
-    around = regions[OUTLINE] + _over_borders(graph, contact)
+    around = _around(graph)
     shapes = _shapes(regions, graph.region_peaks[DEPTH], around, ndim)
     weight = np.exp(shapes[WIDTH])
     weight /= weight.sum()
@@ -62,11 +64,14 @@ def cues(graph: Graph, clumps: Clumps, ndim: int) -> tuple[Floats, np.ndarray, n
 
     radius = graph.region_peaks[DEPTH, sides].max(axis=0)
     union = _shapes(regions[:, small] + regions[:, large], radius, around[sides].sum(axis=0) - 2 * contact, ndim)
-    outlines = [shapes[:, small], shapes[:, large], union, clumps.shapes[:, clumps.of_region[small]]]
+    outlines = [shapes[:, small], shapes[:, large], union, *(each.shapes[:, each.of_region[small]] for each in groups)]
     for shape in outlines:
         shape[LENGTHS] -= usual[LENGTHS, None]
     valley, contrasts = _valley(graph, sides, around, weight)
-    scene = np.r_[usual, variety, clumps.usual[LENGTHS] - usual[LENGTHS], clumps.usual[2:], contrasts, ndim - 2]
+    scene = np.array([usual, *(each.usual for each in groups)])
+    scene[1:, LENGTHS] -= usual[LENGTHS]
+    scene[0, LENGTHS] = usual[LENGTHS].clip(0, np.log(COARSEST))
+    scene = np.r_[scene.ravel(), variety, contrasts, ndim - 2]
     rows: list[Any] = [
         *outlines,
         _neck(graph, sides, around, usual, ndim),
@@ -108,7 +113,8 @@ def _neck(graph: Graph, sides: np.ndarray, around: Doubles, usual: Floats, ndim:
     centres = graph.region_sums[POSITIONS] / graph.region_sums[SIZE]
     return [
         np.sqrt(drop / summit),
-        np.log(drop + 0.1),
+        np.log(drop.clip(0, COARSEST / 3) + 0.1),
+        graph.border_sums[CUT] / contact,
         np.log(saddle) - usual[RADIUS],
         graph.border_sums[TOTALS][DEPTH] / contact / saddle,
         np.arcsinh(span - np.log(saddle)),
@@ -142,7 +148,11 @@ def _valley(graph: Graph, sides: np.ndarray, around: Doubles, weight: Floats) ->
     ]
     looks = np.array([*np.log(spread[1:] + FAINT), np.arcsinh(relief / (spread[LEVEL] + FAINT))], np.float32)
     valley = np.concatenate([np.arcsinh(np.array(rows, np.float32)), looks[:, sides[0]], looks[:, sides[1]]])
-    return valley, np.r_[looks @ weight, np.log(usual_dip[1:]), spread[LEVEL].any()]
+    return valley, np.r_[looks @ weight, np.log(usual_dip[1:]), graph.is_guided]
+
+
+def _around(graph: Graph) -> Doubles:
+    return graph.region_sums[OUTLINE] + _over_borders(graph, graph.border_sums[SIZE])
 
 
 def _over_borders(graph: Graph, values: Doubles) -> Doubles:

@@ -1,26 +1,38 @@
 """Cuts a mask into fragments, at every neck of its outline and every valley of the guide."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 
 from ...core.compiled import Booleans, Doubles, Floats, kernel
+from ...core.tiling.threads import parallel_map
+from ..filters import in_parts
 
 
-def fragments(mask: Booleans, landscapes: list[Floats], steps: Doubles) -> tuple[np.ndarray, int]:
-    """Connected pixels that climb to the same summit in each landscape, and their number. The mask has an empty rim."""
+def fragments(mask: Booleans, landscapes: list[Floats], steps: Doubles) -> tuple[np.ndarray, np.ndarray]:
+    """Ids for connected pixels that climb to the same summit in each landscape, and each one's basin in the first.
+
+    The mask has an empty rim.
+    """
     moves = np.array([move for move in itertools.product((-1, 0, 1), repeat=mask.ndim) if any(move)])
     strides, nearness = np.array(mask.strides), (1 / np.linalg.norm(moves * steps, axis=1)).astype(np.float32)
-    summits = [_climb(mask.ravel(), landscape.ravel(), moves @ strides, nearness) for landscape in landscapes]
-    labels, count = _connect(mask.ravel(), summits[0], summits[-1], strides)
-    return labels.reshape(mask.shape), count
+    summits = [np.zeros(mask.size, np.int32) for _ in landscapes]
+    for landscape, summit in zip(landscapes, summits, strict=True):
+        in_parts(
+            partial(_step_up, mask.ravel(), landscape.ravel(), moves @ strides, nearness, summit), mask.size, mask.size
+        )
+    parallel_map(partial(_follow, mask.ravel()), summits)
+    labels, firsts = _connect(mask.ravel(), summits[0], summits[-1], strides)
+    return labels.reshape(mask.shape), np.unique(summits[0][firsts], return_inverse=True)[1]
 
 
 @kernel
-def _climb(mask: Booleans, height: Floats, offsets: np.ndarray, nearness: Floats) -> np.ndarray:
-    """The summit that each pixel reaches by steepest ascent. On level ground it goes to an earlier pixel."""
-    summit = np.zeros(len(mask), np.int32)
-    for pixel in range(len(mask)):
+def _step_up(
+    mask: Booleans, height: Floats, offsets: np.ndarray, nearness: Floats, out: np.ndarray, start: int, stop: int
+) -> None:
+    """Each pixel's steepest way up. On level ground it leads to an earlier pixel."""
+    for pixel in range(start, stop):
         if mask[pixel]:
             best, steepest = pixel, np.float32(0)
             for move in range(len(offsets)):
@@ -28,11 +40,14 @@ def _climb(mask: Booleans, height: Floats, offsets: np.ndarray, nearness: Floats
                 slope = (height[other] - height[pixel] + np.float32(1e-20 if other < pixel else 0)) * nearness[move]
                 higher = mask[other] & (slope > steepest)
                 best, steepest = other if higher else best, slope if higher else steepest
-            summit[pixel] = best
+            out[pixel] = best
+
+
+@kernel
+def _follow(mask: Booleans, parent: np.ndarray) -> None:
     for pixel in range(len(mask)):
         if mask[pixel]:
-            summit[pixel] = _root(summit, pixel)
-    return summit
+            parent[pixel] = _root(parent, pixel)
 
 
 @kernel
@@ -46,9 +61,9 @@ def _root(parent: np.ndarray, node: int) -> int:
 
 
 @kernel
-def _connect(mask: Booleans, first: np.ndarray, second: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, int]:
-    """Numbers from 1 the pieces whose pixels share faces and both keys."""
-    parent, count = np.zeros(len(mask), np.int32), 0
+def _connect(mask: Booleans, first: np.ndarray, second: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Numbers from 1 the pieces whose pixels share faces and both keys, and gives the first pixel of each."""
+    parent, firsts = np.zeros(len(mask), np.int32), []
     for pixel in range(len(mask)):
         if mask[pixel]:
             own = pixel
@@ -60,7 +75,9 @@ def _connect(mask: Booleans, first: np.ndarray, second: np.ndarray, strides: np.
                     parent[later] = own
             parent[pixel] = own
     for pixel in range(len(mask)):
-        if mask[pixel]:  # Its parent stands before it, and so has its number.
-            count += parent[pixel] == pixel
-            parent[pixel] = count if parent[pixel] == pixel else parent[parent[pixel]]
-    return parent, count
+        if mask[pixel] and parent[pixel] == pixel:
+            firsts.append(pixel)
+            parent[pixel] = len(firsts)
+        elif mask[pixel]:  # Its parent stands before it, and so has its number.
+            parent[pixel] = parent[parent[pixel]]
+    return parent, np.array(firsts)

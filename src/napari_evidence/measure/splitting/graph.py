@@ -1,6 +1,7 @@
 """Regions and the borders between them, each with statistics that add up when regions merge."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -15,8 +16,8 @@ SIZE, TOTALS, SQUARES = 0, slice(1, 4), slice(4, 7)
 """The rows of the sums, for regions and borders alike."""
 OUTLINE, OUTLINE_LEVEL, POSITIONS, PRODUCTS = 7, 8, slice(9, 12), slice(12, 18)
 """Further rows for regions. The products are zz, yy, xx, zy, zx and yx."""
-STEP = 7
-"""A further row for borders: how much the guide changes across them."""
+STEP, CUT = 7, 8
+"""Further rows for borders: how much the guide changes across them, and how much of them the outline alone cuts."""
 COARSE = 2
 """The rows of the peaks are DEPTH, LEVEL and this, the smoothed guide."""
 
@@ -41,17 +42,35 @@ class Graph:
         here, axis = np.divmod(contacts, 3)
         there, area = here + strides[axis], faces[axis]
         values = np.array([(plane[here] + plane[there]) / 2 for plane in flat])
-        border_sums = area * np.vstack([np.ones(len(here)), values, values**2, abs(level[here] - level[there])])
+        step = abs(level[here] - level[there])
+        border_sums = area * np.vstack([np.ones_like(step), values, values**2, step, np.zeros_like(step)])
         ends = labels.ravel()[np.array([here, there])].astype(np.int64) - 1
         values[COARSE] = values[LEVEL] - values[DETAIL]
         return cls(totals.T, peaks.T, *_distinct(ends, border_sums, values, count))
 
-    def clumps(self) -> tuple[int, np.ndarray]:
-        """How many groups of touching regions there are, and each region's."""
-        return connected_components(coo_array((self.border_sums[SIZE], self.ends), (len(self),) * 2), directed=False)
+    def clumps(self) -> np.ndarray:
+        """Each region's group of touching regions."""
+        return connected_components(coo_array((self.border_sums[SIZE], self.ends), (len(self),) * 2), directed=False)[1]
 
     def __len__(self) -> int:
         return self.region_sums.shape[1]
+
+    @property
+    def is_guided(self) -> bool:
+        return bool(self.region_sums[SQUARES][LEVEL].any())
+
+    def blind(self) -> "Graph":
+        """As it would be without a guide."""
+        graph = copy.deepcopy(self)
+        for totals, peaks in ((graph.region_sums, graph.region_peaks), (graph.border_sums, graph.border_peaks)):
+            totals[TOTALS][LEVEL:] = totals[SQUARES][LEVEL:] = peaks[LEVEL:] = 0
+        graph.region_sums[OUTLINE_LEVEL] = graph.border_sums[STEP] = 0
+        return graph
+
+    def cut_into(self, parts: np.ndarray) -> "Graph":
+        totals = self.border_sums.copy()
+        totals[CUT] = totals[SIZE] * np.not_equal(*parts[self.ends])
+        return replace(self, border_sums=totals)
 
     def merged(self, owner: np.ndarray, count: int) -> "Graph":
         """`owner` gives each region its new number."""

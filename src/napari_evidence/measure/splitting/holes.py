@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from ...core.compiled import Booleans
 from ..by_id import Runs, maxima
+from ..filters import looked_up
 
 ROUND = 0.96
 """A hole is round if it fills this share of the ellipse with the same second moments."""
@@ -29,7 +30,7 @@ class Holes:
         ids, count = ndimage.label(~mask)
         enclosed = np.ones(count + 1, bool)
         enclosed[ids[outside]] = enclosed[0] = False
-        pixels = np.flatnonzero(enclosed[ids])
+        pixels = np.flatnonzero(looked_up(enclosed, ids))
         _, first, owner, size = np.unique(
             ids.ravel()[pixels], return_index=True, return_inverse=True, return_counts=True
         )

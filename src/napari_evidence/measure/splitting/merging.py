@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.compiled import Floats
 from ..by_id import maxima, speck
-from .cues import Clumps, cues
+from .cues import Groups, cues
 from .graph import SIZE, Graph
 
 Judge = Callable[[Floats, np.ndarray, np.ndarray, np.ndarray], Floats]
@@ -21,12 +21,25 @@ LENIENCY = 2
 """How much lower the bar is, at most, for a scrap."""
 
 
-def merge(graph: Graph, ndim: int, bar: float, judge: Judge) -> np.ndarray:
-    """Each fragment's object, from 0. In a round, a region joins the larger neighbour that suits it best."""
+def merge(graph: Graph, basins: np.ndarray, ndim: int, bar: float, judge: Judge) -> np.ndarray:
+    """Each fragment's object, from 0.
+
+    What the outline alone says is settled first, from the `basins` of depth, and is a cue. Otherwise the noise of a
+    guide that shows nothing would let small fragments merge across a clear neck.
+    """
+    parts = graph.clumps()
+    if graph.is_guided:
+        blind = graph.merged(basins, basins.max() + 1).blind()
+        parts = _agglomerate(blind, blind.clumps(), ndim, bar, learnt_judge)[basins]
+    return _agglomerate(graph.cut_into(parts), parts, ndim, bar, judge)
+
+
+def _agglomerate(graph: Graph, parts: np.ndarray, ndim: int, bar: float, judge: Judge) -> np.ndarray:
+    """In each round, a region joins the larger neighbour that suits it best, if that is likely enough."""
     region_of, bars = np.arange(len(graph)), iter(BARS)
-    clumps = Clumps.of(graph, ndim)
+    groups = [Groups.of(graph, owner, ndim) for owner in (graph.clumps(), parts)]
     while graph.ends.size:
-        evidence, small, large = cues(graph, clumps, ndim)
+        evidence, small, large = cues(graph, groups, ndim)
         odds, scrap = judge(evidence, small, large, region_of)
         now = next((bar + above for above in bars if odds.max() > bar + above), bar)
         target = np.arange(len(graph))
@@ -42,7 +55,7 @@ def merge(graph: Graph, ndim: int, bar: float, judge: Judge) -> np.ndarray:
             target = target[target]
         kept, owner = np.unique(target, return_inverse=True)
         graph, region_of = graph.merged(owner, len(kept)), owner[region_of]
-        clumps = replace(clumps, of_region=clumps.of_region[kept])
+        groups = [replace(each, of_region=each.of_region[kept]) for each in groups]
     return region_of
 
 
