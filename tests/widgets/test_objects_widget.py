@@ -124,3 +124,33 @@ def test_layers_may_come_and_go(bench, viewer):
     assert "max_photo_2" not in layer.features
     viewer.layers.remove(layer)
     assert not widget.inspector.table.rows
+
+
+@pytest.mark.parametrize("axes", ["cyx", "yxc", "tcyx", "zcyx"])
+def test_the_tab_measures_every_channel_as_the_command_does(bench, viewer, axes):
+    channels = np.stack([CELL, np.random.default_rng(0).normal(100.0 * (NUCLEI > 0), 5)])
+    image = {"cyx": channels, "yxc": np.moveaxis(channels, 0, -1)}.get(axes, np.stack([channels] * 3))
+    viewer.add_image(image, name="image", rgb=False, scale=[1 if axis in "tc" else 2 for axis in axes])
+    tab = bench.open("K-means", axes=axes, channels=[1])
+    bench.run(tab)
+    tab.find_objects.native.click()
+    bench.settle(tab)
+    rows = tab.measuring.objects.rows[:3]
+    assert [[row[name] for row in rows] for name in ("mean_0", "x")] == [[1, 2, 3], [50, 150, 250]]
+    tab.measuring.objects.row_clicked.emit(rows[1])
+    widget = bench.open("Objects")
+    bench.settle(widget)
+    assert column(widget, "size")[:3] == [row["size"] for row in rows]
+    assert column(widget, "mean_image_0")[:3] == [1, 2, 3]
+    assert {"mean_0", "mean_image_0"} <= set(bench.outputs("objects")[0].features)
+
+
+def test_the_tab_measures_both_dates(bench, viewer):
+    rng = np.random.default_rng(0)
+    before = viewer.add_image(rng.normal(50 + X / 5, 2), name="before")
+    after = viewer.add_image(rng.normal(50 + X / 5 + 60 * (NUCLEI > 0), 2), name="after")
+    tab = bench.open("Change detection", before=before, after=after)
+    bench.run(tab)
+    tab.find_objects.native.click()
+    bench.settle(tab)
+    assert [row["mean_after"] - row["mean"] for row in tab.measuring.objects.rows] == pytest.approx([60] * 3, abs=8)

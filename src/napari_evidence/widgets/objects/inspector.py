@@ -13,12 +13,14 @@ from ..fields import Choice, button, text
 from ..form import Section
 from ..layers.axes import Axes
 from ..layers.placement import go_to, pixel_at
+from ..layers.tags import role_of
 from ..layers.watching import Watcher
 from ..panels.plot import Plot
 from ..panels.table import Row, Table
 from ..tasks import TaskForm
 from .display import LayerDisplay, draw_histogram
-from .jobs import Measured, Subject, measure_objects
+from .jobs import Measured, measure_objects
+from .subject import Subject
 
 _PAUSE_MILLISECONDS = 150
 _CLICK_PIXELS = 4
@@ -138,7 +140,8 @@ class Inspector:
         chosen = self._column.value if self._column.value in self._columns else "size"
         self._column.offer([(name.replace("_", " "), name) for name in self._columns], chosen)
         self._show()
-        self._host.say(f"Objects measured: {len(self._rows)}.")
+        is_mask = len(set(self._columns["label"].tolist())) == 1 and role_of(display.layer) != "objects"
+        self._host.say(f"Objects measured: {len(self._rows)}." + " To number a mask, use the Split tab." * is_mask)
 
     def _on_column(self) -> None:
         for limit in self._limits:

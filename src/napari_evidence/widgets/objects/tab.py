@@ -15,7 +15,8 @@ from ..running.segmenting import Outcome
 from ..segmenter import Segmenter
 from .controls import NumberingControls
 from .inspector import Inspector
-from .jobs import Stain, Subject, find_objects, foreground
+from .jobs import find_objects, foreground
+from .subject import Stain, Subject
 
 
 class MeasurePanel:

@@ -17,7 +17,8 @@ from ..messages import Picture
 from ..tasks import TaskForm
 from .controls import NumberingControls
 from .inspector import Inspector
-from .jobs import Stain, Subject, find_objects, foreground, grow_objects
+from .jobs import find_objects, foreground, grow_objects
+from .subject import Stain, Subject, fitting_axes
 
 _AT_ONCE_PIXELS = 2**26
 """A larger layer is measured only when the user asks."""
@@ -104,7 +105,7 @@ class ObjectsWidget(TaskForm):
             return self.report(ValueError("This layer holds classes. Number its objects on the Split tab first."))
         if subject := self._plain_subject():
             stains = self._stains(self._grow_guide, subject.axes)
-            job = grow_objects(subject, room and Snapshot.of(room), stains, distance)
+            job = grow_objects(subject, room and Snapshot.of(room, as_ids=True), stains, distance)
             self.run_task(job, partial(self._show, self._layer.value, subject.axes))
 
     def _choice(self, name: str, label: str, tooltip: str, kind: type, optional: bool = True) -> LayerChoice:
@@ -141,7 +142,7 @@ class ObjectsWidget(TaskForm):
         before, offered = [(layer, layer.name) for layer in self._images.value], self._listed(Image)[::-1]
         offered = [layer for layer in offered if role_of(layer) in (None, "uncertainty")]
         pixels = self._layer.value is not None and self._reading().pixels
-        fitting = [layer for layer in offered if pixels and not role_of(layer) and Stain.of(layer, pixels).fits(pixels)]
+        fitting = [layer for layer in offered if pixels and not role_of(layer) and fitting_axes(layer, pixels)]
         ticked = [layer for layer in offered if layer in fitting or layer in self._images.value]
         self._images.offer([(layer.name, layer) for layer in offered], [x for x in ticked if x not in self._unticked])
         return before != [(layer, layer.name) for layer in self._images.value]
@@ -174,9 +175,9 @@ class ObjectsWidget(TaskForm):
         """Labels from another tool often lack the pixel size that their image's file has."""
         subject = Subject.of(self._layer.value, self._reading(), **more)
         for image in self._images.value:
-            stain = Stain.of(image, subject.axes.pixels)
-            if subject.spacing is None and stain.axes.pixels == subject.axes.pixels:
-                subject = subject.placed_like(image, stain.axes)
+            axes = fitting_axes(image, subject.axes.pixels)
+            if subject.spacing is None and axes and axes.pixels == subject.axes.pixels:
+                subject = subject.placed_like(image, axes)
         return subject
 
     def _plain_subject(self) -> Subject | None:
@@ -188,7 +189,11 @@ class ObjectsWidget(TaskForm):
     def _full_subject(self) -> Subject:
         images, pixels = self._images.value, self._reading().pixels
         stains = [Stain.of(layer, pixels, layer.name) for layer in images]
-        related = {c.name.removesuffix("_layer"): Snapshot.of(c.value) for c in self._related if c.value is not None}
+        related = {
+            c.name.removesuffix("_layer"): Snapshot.of(c.value, as_ids=True)
+            for c in self._related
+            if c.value is not None
+        }
         return self._subject(stains=stains, related=related)
 
     def _stains(self, choice: LayerChoice, axes: Axes) -> list[Stain]:
