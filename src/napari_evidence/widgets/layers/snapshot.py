@@ -11,7 +11,7 @@ from .calibration import calibration_of, full_resolution, is_rgb
 from .tags import tag_of
 from .units import data_position
 
-Window = tuple[slice, ...]
+PixelBox = tuple[slice, ...]
 """A box of pixels: one slice, with start and stop, for each axis but the channels."""
 _CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 2
 _COMPARED_AT_ONCE = 2**19
@@ -64,15 +64,15 @@ def to_world(layer: Layer) -> np.ndarray:
     return matrix
 
 
-def corner_of(window: Window | None) -> Any:
+def corner_of(window: PixelBox | None) -> Any:
     return 0 if window is None else [part.start for part in window]
 
 
-def window_shape(window: Window) -> tuple[int, ...]:
+def window_shape(window: PixelBox) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in window)
 
 
-def visible_window(viewer: Any, layer: Layer, axes: Axes) -> Window:
+def visible_window(viewer: Any, layer: Layer, axes: Axes) -> PixelBox:
     """The part of the layer that is on screen."""
     displayed, camera = list(viewer.dims.displayed), viewer.scene.camera
     shown = [axis - viewer.dims.ndim + layer.ndim for axis in displayed if axis >= viewer.dims.ndim - layer.ndim]
@@ -91,7 +91,7 @@ def visible_window(viewer: Any, layer: Layer, axes: Axes) -> Window:
     return tuple(window)
 
 
-def middle_of(window: Window, most_pixels: int) -> Window:
+def middle_of(window: PixelBox, most_pixels: int) -> PixelBox:
     """The window, cut to a square or cube of `most_pixels` around its centre."""
     lengths = window_shape(window)
     side = int(most_pixels ** (1 / max(sum(length > 1 for length in lengths), 1)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..layers.axes import Axes
-from ..layers.snapshot import Window, corner_of
+from ..layers.snapshot import PixelBox, corner_of
 from ..messages import Picture
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ MASS_LAYERS = 8
 
 
 def labels_picture(
-    result: "Result", labels: np.ndarray, *, complete: bool, window: Window | None = None, title: str = "segmentation"
+    result: "Result", labels: np.ndarray, *, complete: bool, window: PixelBox | None = None, title: str = "segmentation"
 ) -> Picture:
     class_ids, background = tuple(map(int, result.class_ids)), result.background
     return Picture(
@@ -34,7 +34,7 @@ def labels_picture(
     )
 
 
-def read_maps(result: "Result", names: tuple[str, ...], pixels: Axes, window: Window | None = None) -> dict[str, Any]:
+def read_maps(result: "Result", names: tuple[str, ...], pixels: Axes, window: PixelBox | None = None) -> dict[str, Any]:
     """Those of the named maps that the result has, in memory and in the layer's order of axes."""
     box = window or ...
     maps = {}
@@ -51,7 +51,7 @@ def read_maps(result: "Result", names: tuple[str, ...], pixels: Axes, window: Wi
 
 
 def map_pictures(
-    result: "Result", maps: dict[str, Any], *, complete: bool, window: Window | None = None
+    result: "Result", maps: dict[str, Any], *, complete: bool, window: PixelBox | None = None
 ) -> Iterator[Picture]:
     corner = corner_of(window)
     for class_id, mass in zip(result.class_ids[:MASS_LAYERS], maps.get("mass", ()), strict=False):

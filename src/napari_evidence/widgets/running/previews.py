@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core.model.steps import Iteration, Method, Step
-from ..layers.snapshot import Window, window_shape
+from ..layers.snapshot import PixelBox, window_shape
 from ..messages import Message, Progress
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
 from .request import Inputs, Request
@@ -32,7 +32,7 @@ class Fitted(Message):
     inputs: Inputs
     result: "Result | None"
     labels: Any
-    window: Window | None = None
+    window: PixelBox | None = None
 
 
 def first_preview_after(inputs: Inputs, *, large: bool, live: bool) -> float:

@@ -11,7 +11,7 @@ from ..layers.axes import Axes
 from ..layers.calibration import calibration_of, full_resolution, origin_of
 from ..layers.overlay import check_registered, overlay
 from ..layers.shapes import filled
-from ..layers.snapshot import Snapshot, Window, middle_of, window_shape
+from ..layers.snapshot import PixelBox, Snapshot, middle_of, window_shape
 
 LOADED_PIXELS = 2**23
 """Lazy layers up to this size are read into memory; larger ones go through the methods block by block."""
@@ -36,7 +36,7 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
     truth_is: str = "auto"
     ignore: int | None = None
-    on_screen: Window = ()
+    on_screen: PixelBox = ()
 
     @classmethod
     def of(
@@ -77,7 +77,7 @@ class Request:
         return "" if self.spacing else "voxels" if volume else "pixels"
 
     @property
-    def view(self) -> Window:
+    def view(self) -> PixelBox:
         """As much of what is on screen as is quick to segment."""
         return middle_of(self.on_screen, VIEW_PIXELS)
 
@@ -113,7 +113,7 @@ class Inputs:
         overlays = {name: self.axes.pixels.pack(values) for name, values in self.overlays.items()}
         return {**overlays, **self.priors, **self.geometry(stack=stack)}
 
-    def crop(self, window: Window) -> "Inputs":
+    def crop(self, window: PixelBox) -> "Inputs":
         """The part inside the window, in memory and without priors."""
         box = list(window)
         for axis in self.axes.positions("c"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.model.steps import Method
-from ..layers.snapshot import Window, corner_of
+from ..layers.snapshot import PixelBox, corner_of
 from ..messages import Message, Pause, Progress, Value
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
 from .previews import Reporter, first_preview_after, preview_view
@@ -53,7 +53,7 @@ class Outcome:
     result: "Result"
     model_file: Path | None
     """Set where a saved model was applied."""
-    window: Window | None
+    window: PixelBox | None
     """Set where `maps` hold only this part."""
     maps: dict[str, Any]
     assessment: Assessment | None = None
