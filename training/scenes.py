@@ -10,7 +10,7 @@ from .chance import Chance, blur
 
 FINER = 2
 """Shapes are drawn this many times finer than the scene, so that their edges are shaded."""
-EMPTY = 0.06
+EMPTY = 0.075
 
 
 @dataclass
@@ -41,6 +41,10 @@ class Population:
         while not 0 < np.mean(self.ids > 0) < (0.97 if self.kind is shapes.sheet else 0.87):
             self.ids[:] = 0
             self.kind(rng, self.ids, self.width * self.finer)
+        if self.kind in (shapes.blobs, shapes.one_object) and rng.happens(0.07):  # with lines that belong to them
+            lines = np.zeros_like(self.ids)
+            rng.pick({shapes.fibres: 1, shapes.trees: 1})(rng, lines, max(self.width * rng.size(0.02, 0.25), 1) * self.finer)
+            self.ids = np.where(self.ids, self.ids, np.minimum(lines, 1)) if lines.astype(bool).mean() < 0.2 else self.ids
         if self.kind is not shapes.phases and rng.happens(0.35):
             self._warp()
         inside = self.ids > 0
@@ -229,22 +233,27 @@ def _specimen(rng: Chance, side: int, channels: int) -> tuple[np.ndarray, Popula
     return image, objects, faint
 
 
-def _noisy(rng: Chance, image: np.ndarray, deviation: float) -> np.ndarray:
+def _noisy(rng: Chance, image: np.ndarray, deviation: float, empty: bool) -> np.ndarray:
     """With noise of this deviation where the light is typical."""
-    side, kind = len(image), rng.pick({"white": 5, "photons": 3, "speckle": 1.5, "shared": 3})
+    side, kind = len(image), rng.pick({"white": 5, "photons": 3, "speckle": 1.5, "shared": 3 + 2 * empty})
     noise = rng.white(side, side, image.shape[2] if rng.happens(0.6) else 1)
     relative = np.maximum(image, 0) / max(float(np.mean(image)), 1e-3)
     if kind == "shared":
         sigma = rng.size(0.5, 2.2)
-        noise = blur(noise, sigma).reshape(noise.shape)
-        noise /= noise.std() * np.float32(max(1.8 * sigma, 1))
-    elif kind == "photons" and deviation > 0.3 * image.mean() > 0:
-        photon = deviation**2 / image.mean()
+        if rng.happens(0.15):  # enlarged without interpolation
+            repeats = max(round(1.7 * sigma), 2)
+            noise = noise[: side // repeats + 1, : side // repeats + 1].repeat(repeats, 0).repeat(repeats, 1)[:side, :side]
+        else:
+            noise = blur(noise, sigma).reshape(noise.shape)
+        noise = noise / (noise.std() * np.float32(max(1.5 * sigma, 1)))
+    elif kind == "photons" and image.mean() > 0 and (deviation > 0.3 * image.mean() or empty):
+        photon = image.mean() * rng.size(0.1, 30) if empty else deviation**2 / image.mean()
         return (rng.poisson(np.maximum(image, 0) / photon) * photon).astype(np.float32)
     elif kind == "photons":
         noise = noise * np.sqrt(relative + 0.05)
     elif kind == "speckle" and image.mean() > 0:
-        return image * np.exp(noise * np.float32(min(deviation / image.mean(), 0.8)))
+        looks = max((image.mean() / deviation) ** 2, 1) if not empty else rng.size(1, 10)
+        return image * blur(rng.standard_gamma(looks, (side, side), np.float32) / np.float32(looks), rng.uniform(0, 0.6))[..., None]
     if rng.happens(0.08):
         noise = noise + rng.white(side, 1, 1) * np.float32(rng.size(0.1, 0.6))
     return image + np.float32(deviation) * noise
@@ -293,7 +302,7 @@ def scene(rng: Chance, side: int) -> Scene:
 
     # The objects emit light, or absorb it.
     if rng.happens(0.5):
-        image = image - min(np.quantile(image[::4, ::4], 0.02), 0) + np.float32(rng.size(0.03, 4))
+        image = image - min(np.quantile(image[::4, ::4], 0.02), 0) + np.float32(rng.size(0.03, 3))
     else:
         density = np.float32(rng.size(0.1, 2.5) / max(np.quantile(image[::4, ::4], 0.99), 1))
         image = np.exp(-density * image.clip(-3)) / density
@@ -307,7 +316,7 @@ def scene(rng: Chance, side: int) -> Scene:
         if rng.happens(0.6):
             foreign = 1 - frames.field_stop(rng, side)
             image = image * (1 - foreign[..., None] * np.float32(rng.uniform(0.85, 1)))
-    image = _recorded(rng, image if clean else _noisy(rng, image.astype(np.float32), deviation), not chord)
+    image = _recorded(rng, image if clean else _noisy(rng, image.astype(np.float32), deviation, not chord), not chord)
     image, printed = frames.overprinted(rng, image)
     foreign, valid = np.maximum(foreign > 0.4, printed), frames.masked(rng, side)
     cover = cover * (1 - foreign) * valid

@@ -94,7 +94,11 @@ def one_object(rng: Chance, ids: np.ndarray, width: float) -> None:
     radii = side * rng.uniform(0.1, 0.5, count) / count**0.6
     if rng.happens(0.15):  # cropped tightly
         places, radii, count = np.array([side * (0.5 + 0.5j)]), side * rng.uniform(0.4, 0.52, 1), 1
-    if rng.happens(0.2):
+    if rng.happens(0.13):  # a layer or a fibre that crosses the field
+        across = np.array([-1, 1, 1, -1]) * rng.uniform(0.1, 0.4) + rng.uniform(-0.5, 0.5) * rng.happens(0.6)
+        turn = np.exp(1j * (rng.uniform(0, 7) if rng.happens(0.5) else rng.integers(2) * np.pi / 2))
+        places, radii, outlines = places[:1], np.array([side]), (across + np.array([2j, 2j, -2j, -2j]))[None] * turn
+    elif rng.happens(0.2):
         box = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j]) * np.exp(1j * rng.uniform(0, 2) * rng.happens(0.4))
         outlines = np.tile(0.9 * box, (count, 1))
     else:
@@ -143,6 +147,11 @@ def fibres(rng: Chance, ids: np.ndarray, width: float) -> None:
         rng, side * (rng.random((count, 2)) @ [1, 1j]), 30, side * rng.size(0.3, 2) / 30, rng.size(0.005, 0.3)
     )
     spread = rng.uniform(0, 0.4)
+    if rng.happens(0.15):  # ridges, as of a finger or a grating
+        across, spread = np.arange(-side, side, width * rng.size(2, 14))[:, None], 0
+        turn = np.exp(1j * (rng.uniform(0, 7) if rng.happens(0.6) else rng.integers(4) * np.pi / 4))
+        along = np.linspace(-side, side, 30)
+        paths = side * (0.5 + 0.5j) + turn * (across + rng.normal() * rng.happens(0.5) * along**2 / side + 1j * along)
     for number, path in enumerate(_fixed(paths), 1):
         _line(ids, path, number, width * np.exp(spread * rng.normal()))
 

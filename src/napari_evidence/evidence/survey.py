@@ -43,8 +43,8 @@ class Survey:
 
     @classmethod
     def of(cls, scene: Scene, units: Units, signal: Signal, cells: int) -> Survey:
-        """With at most this many cells, or more in a very large scene."""
-        step, most = 1, min(max(scene.size // 64, cells), MOST_CELLS)
+        """With at most this many cells."""
+        step, most = 1, min(cells, MOST_CELLS)
         while Cells.of_width(scene.grid, step, scene.anisotropy()).size > most:
             step += max(1, step // 16)
         return cls.with_step(scene, units, signal, step)

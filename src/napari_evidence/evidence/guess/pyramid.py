@@ -19,7 +19,7 @@ OVERVIEW_CELLS = {True: 2**15, False: 2**17}
 """At most, by whether the scene is flat."""
 BEST_CHORD = 5.0
 """In cells: objects of this size are outlined best."""
-LEAST_CHORD = 1.8
+LEAST_CHORD = 3.0
 """In cells: smaller objects blur into their background."""
 SETTLED = 4.0
 """Log odds of the polarity beyond which closer views are not asked."""

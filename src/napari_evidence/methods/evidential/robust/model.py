@@ -24,7 +24,7 @@ from ....evidence.guess.pyramid import SETTLED
 from ....evidence.levels.many_classes import ManyClasses
 from ....evidence.levels.two_classes import TwoClasses
 from ....evidence.signal import Signal
-from ....evidence.survey import Survey, extent
+from ....evidence.survey import extent
 from . import objects, tissues
 from .context import SURE, Context
 from .sources import Settings, local_pass
@@ -87,13 +87,13 @@ class RobustModel(ImageModel[Context]):
         if isinstance(levels, ManyClasses):
             content, blank = find_padding(scene, len(self.class_ids))
             units = tissues.exposure(content, self.units, signal, levels) if self.follows_exposure else self.units
-            return tissues.context(Survey.of(content, units, signal, tissues.CELLS), levels, blank)
+            return tissues.context(tissues.survey_of(content, units, signal), levels, blank)
         as_fitted = Context(self.units, signal, levels, levels.unshaded(scene.grid), np.zeros((2, 2), np.float32))
         if extent(scene) < self.least_extent * zoom:
             return as_fitted
         if not self.follows_exposure:
             content, blank = find_padding(scene, 2)
-            survey = Survey.of(content, self.units, signal, objects.CELLS)
+            survey = objects.survey_of(content, self.units, signal)
             if not survey.counted.any():
                 return as_fitted
             return replace(

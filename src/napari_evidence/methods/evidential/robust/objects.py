@@ -24,7 +24,7 @@ from ....evidence.survey import Survey
 from .context import Context
 
 CELLS = 400_000
-"""Of the first survey."""
+"""Of the first survey. A large scene gets more, so that it need not be read twice."""
 LOCAL_ITERATIONS = 2
 """For the local means, where the levels are known."""
 CLOSER = 4
@@ -50,7 +50,7 @@ class Examination:
 
     @classmethod
     def _of(cls, scene: Scene, units: Units, signal: Signal, noise: Doubles, blank: NDArray | None) -> Examination:
-        survey = Survey.of(scene, units, signal, CELLS)
+        survey = survey_of(scene, units, signal)
         pyramid = Pyramid.of(survey)
         crop = None if pyramid.resolved else cls._of(_busiest(survey, pyramid), units, signal, noise, blank)
         return cls(survey, noise, blank, pyramid, crop)
@@ -108,6 +108,10 @@ class Examination:
         return Context(
             survey.units, survey.signal, levels, shading, np.zeros((2, 2), f32), self.blank, nowhere, True, -confidence
         )
+
+
+def survey_of(scene: Scene, units: Units, signal: Signal) -> Survey:
+    return Survey.of(scene, units, signal, max(CELLS, scene.size // 16))
 
 
 def known_context(survey: Survey, weights: NDArray, levels: TwoClasses) -> Context:

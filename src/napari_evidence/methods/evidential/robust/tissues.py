@@ -42,7 +42,7 @@ class Pool:
     def of(cls, scenes: Sequence[Scene], classes: int) -> Pool:
         padded = {scenes[i]: find_padding(scenes[i], classes) for i in spread(len(scenes), SAMPLE_PATCHES)}
         units, signal, _ = calibrate([content for content, _ in padded.values()], classes)
-        surveys = {scene: Survey.of(content, units, signal, CELLS) for scene, (content, _) in padded.items()}
+        surveys = {scene: survey_of(content, units, signal) for scene, (content, _) in padded.items()}
         surveys = {scene: survey for scene, survey in surveys.items() if survey.counted.any()} or surveys
         return cls(surveys, {scene: blank for scene, (_, blank) in padded.items()}, units, signal)
 
@@ -58,6 +58,10 @@ class Pool:
         means = many_classes.ABSENT + np.arange(classes)[:, None] + np.zeros(len(values))
         means[background] = values.sum(axis=1, dtype=np.float64) / max(values.shape[1], 1)
         yield 0.0, ManyClasses(means, np.eye(len(values))), [np.full_like(one.impulses, background) for one in surveys]
+
+
+def survey_of(scene: Scene, units: Units, signal: Signal) -> Survey:
+    return Survey.of(scene, units, signal, max(CELLS, scene.size // 64))
 
 
 def context(survey: Survey, levels: ManyClasses, blank: NDArray | None) -> Context:
