@@ -8,10 +8,10 @@ import numpy as np
 from .chance import Chance, blur
 
 
-def field_stop(rng: Chance, side: int) -> np.ndarray:
+def field_stop(rng: Chance, side: int, square: bool = True) -> np.ndarray:
     """The share of the light that a round or square aperture lets through."""
-    y, x = np.abs(np.ogrid[:side, :side][0] / side - rng.normal(0.5, 0.03)), np.abs(np.arange(side) / side - 0.5)
-    power = 2 if rng.happens(0.65) else rng.uniform(2.5, 6)
+    y, x = (np.abs(along / side - rng.normal(0.5, 0.03)) * rng.size(0.85, 1.18) for along in np.ogrid[:side, :side])
+    power = 2 if rng.happens(0.65) or not square else rng.uniform(2.5, 6)
     radius = ((y**power + x**power) ** (1 / power) / rng.uniform(0.38, 0.62 if power == 2 else 0.5)).astype(np.float32)
     return ((1 - radius) * side / rng.size(1, 0.12 * side) / 2 + 0.5).clip(0, 1)
 

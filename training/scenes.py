@@ -43,8 +43,12 @@ class Population:
             self.kind(rng, self.ids, self.width * self.finer)
         if self.kind in (shapes.blobs, shapes.one_object) and rng.happens(0.07):  # with lines that belong to them
             lines = np.zeros_like(self.ids)
-            rng.pick({shapes.fibres: 1, shapes.trees: 1})(rng, lines, max(self.width * rng.size(0.02, 0.25), 1) * self.finer)
-            self.ids = np.where(self.ids, self.ids, np.minimum(lines, 1)) if lines.astype(bool).mean() < 0.2 else self.ids
+            rng.pick({shapes.fibres: 1, shapes.trees: 1})(
+                rng, lines, max(self.width * rng.size(0.02, 0.25), 1) * self.finer
+            )
+            self.ids = (
+                np.where(self.ids, self.ids, np.minimum(lines, 1)) if lines.astype(bool).mean() < 0.2 else self.ids
+            )
         if self.kind is not shapes.phases and rng.happens(0.35):
             self._warp()
         inside = self.ids > 0
@@ -135,12 +139,15 @@ def _fringes(rng: Chance, objects: Population, light: np.ndarray, faint: float) 
 def _clutter(rng: Chance, side: int, objects: Population, faint: float) -> list[np.ndarray]:
     """Layers that are not the objects. The more one resembles them, the weaker it is."""
     chord, layers, outside = max(objects.chord, 1.5), [], 1 - objects.cover
-    tissue = objects.kind is shapes.blobs and objects.cover.mean() < 0.45 and rng.happens(0.25)
+    tissue = objects.kind is shapes.blobs and objects.cover.mean() < 0.45 and rng.happens(0.3)
     land = objects.kind in (shapes.phases, shapes.parcels, shapes.trees, shapes.one_object) and rng.happens(0.15)
     if tissue:  # fibres, and the bright clefts between them
         strands = rng.fractal(side, chord * rng.size(0.3, 1.5), 0.6, rng.size(1, 6))
         layers.append(faint * rng.size(0.1, 0.45) * (np.minimum(np.abs(strands) * 2, 1) - 1) * outside)
         layers.append(-faint * rng.uniform(0, 0.3) * np.maximum(strands - 0.5, 0) * outside)
+    if tissue and rng.happens(0.4):  # vacuoles
+        holes = Population(rng, side, shapes.blobs, objects.width * rng.size(0.3, 1.5)).cover
+        layers.append(-faint * rng.size(0.2, 0.8) * blur(holes, 0.6) * outside * (holes.mean() < 0.35))
     for _ in range(rng.pick({0: 3, 1: 4, 2: 3})):
         width = rng.size(1.2, side / 2)
         unlike = max(width / (3 * chord), chord / (3 * width), 1) ** 0.6
@@ -157,7 +164,10 @@ def _clutter(rng: Chance, side: int, objects: Population, faint: float) -> list[
         0.45 if objects.kind is shapes.writing else 0.1
     ):  # fainter or unfocused look-alikes, such as the back of a page
         others = Population(rng, side, objects.kind if rng.happens(0.6) else None, objects.width * rng.size(0.7, 1.4))
-        layers.append(faint * rng.uniform(0.15, 0.6) * blur(others.cover, chord * rng.size(0.08, 0.5)) * outside)
+        strength = (
+            rng.uniform(0.2, 0.65) * faint**0.3 if objects.kind is shapes.writing else rng.uniform(0.15, 0.5) * faint
+        )
+        layers.append(strength * blur(others.cover, chord * rng.size(0.08, 0.5)) * outside)
     if chord < side / 8 and (tissue or rng.happens(0.1)):  # tissue, cytoplasm and stains, in which the objects lie
         if rng.happens(0.4):
             around = blur(objects.cover, chord * rng.uniform(0.4, 1.2)) * np.exp(0.5 * rng.field(side, 2 * chord))
@@ -242,7 +252,9 @@ def _noisy(rng: Chance, image: np.ndarray, deviation: float, empty: bool) -> np.
         sigma = rng.size(0.5, 2.2)
         if rng.happens(0.15):  # enlarged without interpolation
             repeats = max(round(1.7 * sigma), 2)
-            noise = noise[: side // repeats + 1, : side // repeats + 1].repeat(repeats, 0).repeat(repeats, 1)[:side, :side]
+            noise = (
+                noise[: side // repeats + 1, : side // repeats + 1].repeat(repeats, 0).repeat(repeats, 1)[:side, :side]
+            )
         else:
             noise = blur(noise, sigma).reshape(noise.shape)
         noise = noise / (noise.std() * np.float32(max(1.5 * sigma, 1)))
@@ -253,7 +265,12 @@ def _noisy(rng: Chance, image: np.ndarray, deviation: float, empty: bool) -> np.
         noise = noise * np.sqrt(relative + 0.05)
     elif kind == "speckle" and image.mean() > 0:
         looks = max((image.mean() / deviation) ** 2, 1) if not empty else rng.size(1, 10)
-        return image * blur(rng.standard_gamma(looks, (side, side), np.float32) / np.float32(looks), rng.uniform(0, 0.6))[..., None]
+        return (
+            image
+            * blur(rng.standard_gamma(looks, (side, side), np.float32) / np.float32(looks), rng.uniform(0, 0.6))[
+                ..., None
+            ]
+        )
     if rng.happens(0.08):
         noise = noise + rng.white(side, 1, 1) * np.float32(rng.size(0.1, 0.6))
     return image + np.float32(deviation) * noise
@@ -283,7 +300,7 @@ def scene(rng: Chance, side: int) -> Scene:
     channels, clean = 3 if rng.happens(0.4) else 1, rng.happens(0.03)
     if rng.happens(EMPTY):
         deviation, cover, chord = rng.size(0.005, 0.2), np.zeros((side, side), np.float32), 0.0
-        haze = rng.fractal(side, side * rng.size(0.08, 1), rng.uniform(0.1, 0.6)) * rng.size(0.05, 2)
+        haze = rng.fractal(side, side * rng.size(0.08, 1), rng.uniform(0.2, 0.7)) * rng.size(0.1, 4)
         if rng.happens(0.3):  # the glow of something outside the field
             y, x = np.ogrid[:side, :side]
             away = side * (0.5 + 0.5j + rng.uniform(0.7, 1) * np.exp(1j * rng.uniform(0, 7)))
@@ -295,8 +312,10 @@ def scene(rng: Chance, side: int) -> Scene:
         cover, chord = objects.cover, objects.chord
         most = faint * min(0.15 + 0.09 * chord, 1.6)
         deviation = most * (rng.uniform(0.2, 1) if rng.happens(0.35) else rng.size(0.015, 0.5))
-        if clean or rng.happens(0.04):  # as drawn for a test or a lesson
+        if clean or rng.happens(0.15 if objects.kind is shapes.one_object else 0.04):  # as drawn for a lesson
             image = np.repeat(cover.round()[..., None] if chord > 3 else cover[..., None], channels, axis=2)
+            image = blur(image, rng.size(0.3, max(chord / 20, 0.7)) * rng.happens(0.5)).reshape(image.shape)
+            deviation = most * rng.size(0.005, 1) / faint
         else:
             image = blur(image, rng.size(0.25, max(0.7, chord / (4 if rng.happens(0.3) else 12)))).reshape(image.shape)
 
@@ -314,7 +333,7 @@ def scene(rng: Chance, side: int) -> Scene:
         y, x = (np.arange(side, dtype=np.float32) / side - rng.normal(0.5, 0.07) for _ in "yx")
         image = image * np.exp(-np.float32(rng.size(0.3, 6)) * (y[:, None] ** 2 + x**2))[..., None]
         if rng.happens(0.6):
-            foreign = 1 - frames.field_stop(rng, side)
+            foreign = 1 - frames.field_stop(rng, side, square=bool(chord))
             image = image * (1 - foreign[..., None] * np.float32(rng.uniform(0.85, 1)))
     image = _recorded(rng, image if clean else _noisy(rng, image.astype(np.float32), deviation, not chord), not chord)
     image, printed = frames.overprinted(rng, image)

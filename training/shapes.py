@@ -92,13 +92,13 @@ def one_object(rng: Chance, ids: np.ndarray, width: float) -> None:
         0.5 + 0.5j + (0.07 if count == 1 else 0.22) * (rng.normal(size=count) + 1j * rng.normal(size=count))
     )
     radii = side * rng.uniform(0.1, 0.5, count) / count**0.6
-    if rng.happens(0.15):  # cropped tightly
+    if tight := rng.happens(0.2):  # cropped tightly
         places, radii, count = np.array([side * (0.5 + 0.5j)]), side * rng.uniform(0.4, 0.52, 1), 1
     if rng.happens(0.13):  # a layer or a fibre that crosses the field
         across = np.array([-1, 1, 1, -1]) * rng.uniform(0.1, 0.4) + rng.uniform(-0.5, 0.5) * rng.happens(0.6)
         turn = np.exp(1j * (rng.uniform(0, 7) if rng.happens(0.5) else rng.integers(2) * np.pi / 2))
         places, radii, outlines = places[:1], np.array([side]), (across + np.array([2j, 2j, -2j, -2j]))[None] * turn
-    elif rng.happens(0.2):
+    elif rng.happens(0.4 if tight else 0.15):
         box = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j]) * np.exp(1j * rng.uniform(0, 2) * rng.happens(0.4))
         outlines = np.tile(0.9 * box, (count, 1))
     else:
@@ -256,7 +256,7 @@ def parcels(rng: Chance, ids: np.ndarray, width: float) -> None:
 PARTICLES = blobs, grains, spread_cells, rods
 LINES = fibres, trees, writing, web
 KINDS = {
-    blobs: (28, 1.3, 0.33),
+    blobs: (30, 1.3, 0.33),
     grains: (5, 3.0, 0.3),
     spread_cells: (6, 4.0, 0.3),
     one_object: (11, 0.4, 0.4),
@@ -264,7 +264,7 @@ KINDS = {
     colonies: (3, 2.0, 0.07),
     fibres: (5, 0.8, 0.05),
     trees: (8, 0.8, 0.04),
-    writing: (6, 0.8, 0.035),
+    writing: (7, 0.8, 0.035),
     sheet: (4, 6.0, 0.3),
     web: (3, 1.0, 0.04),
     phases: (13, 3.0, 0.45),
