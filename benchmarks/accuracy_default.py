@@ -48,7 +48,9 @@ def dice(found, case, class_id=2):
 
 
 def ours(case, **options):
-    return ne.evidential_em(case["image"], **{key: case[key] for key in ("channel_axis", "mask") if key in case}, **options)
+    return ne.evidential_em(
+        case["image"], **{key: case[key] for key in ("channel_axis", "mask") if key in case}, **options
+    )
 
 
 def classical(case):
@@ -69,7 +71,9 @@ def bounds(result, case):
     wanted, unscored = np.sum(case["truth"] == 2), np.sum(case["truth"] == 0)
     if case.get("either_way") and np.mean(result.foreground == (case["truth"] == 2)) < 0.5:
         wanted = np.sum(case["truth"] == 1)
-    return row["size_lower"] <= wanted + unscored and wanted <= row["size_upper"], (row["size_upper"] - row["size_lower"]) / wanted
+    return row["size_lower"] <= wanted + unscored and wanted <= row["size_upper"], (
+        row["size_upper"] - row["size_lower"]
+    ) / wanted
 
 
 def two_class_row(cases):
@@ -114,8 +118,12 @@ def main():
         folders = [folder for task in tasks for folder in sorted(arguments.cases.glob(f"{task}/*"))]
         return {folder.name: read(folder) for folder in folders if folder.name in (arguments.sets or [folder.name])}
 
-    chosen = {name: cases for name, cases in sets("nuclei", "wild").items() if max(c["truth"].max() for c in cases) == 2}
-    print("| Set | Ours | Otsu | Best of 20 | Bounds hold | Their width | Which is best |\n|---" + "|---:" * 5 + "|---|")
+    chosen = {
+        name: cases for name, cases in sets("nuclei", "wild").items() if max(c["truth"].max() for c in cases) == 2
+    }
+    print(
+        "| Set | Ours | Otsu | Best of 20 | Bounds hold | Their width | Which is best |\n|---" + "|---:" * 5 + "|---|"
+    )
     rows = []
     for name, cases in chosen.items():
         figures, best = two_class_row(cases)

@@ -30,7 +30,13 @@ def relu(x):
 
 def forward(x):
     n, c, h, w = x.shape
-    levels = [relu(layer("stem", x.reshape(n, c, h // 2, 2, w // 2, 2).transpose(0, 1, 3, 5, 2, 4).reshape(n, -1, h // 2, w // 2)))]
+    levels = [
+        relu(
+            layer(
+                "stem", x.reshape(n, c, h // 2, 2, w // 2, 2).transpose(0, 1, 3, 5, 2, 4).reshape(n, -1, h // 2, w // 2)
+            )
+        )
+    ]
     for depth in range(4):
         x = relu(layer(f"down.{depth}", levels[-1]))
         x = x + relu(layer(f"encode.{depth}", x))

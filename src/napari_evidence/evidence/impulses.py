@@ -106,18 +106,6 @@ def measure_clipping(tiles: list[Tile], values: Floats, counted: bool) -> Clippi
     return Clipping(ends, rates)
 
 
-def impulse_weights(kinds: NDArray[np.uint8], index: NDArray[np.uint8], classes: int) -> Floats:
-    """(K, 2): the weights of evidence of pepper and of salt, from some pixels' kinds and classes.
-
-    They are 0 unless one class is clipped more often than chance explains.
-    """
-    counts = np.bincount(index * np.uint8(3) + kinds, minlength=3 * classes).reshape(classes, 3)
-    overall = (counts.sum(axis=0) + 1e-9) / (counts.sum() + 1e-9)
-    rates = ((counts + 100 * overall) / (counts.sum(axis=1, keepdims=True) + 100))[:, 1:]
-    weights = np.log(rates / rates.min(axis=0)).clip(0, 10)
-    return np.ascontiguousarray(weights * (weights > 0.2), np.float32)
-
-
 @kernel
 def add_impulses(kinds: NDArray[np.uint8], weights: Floats, own: Floats) -> None:
     for k in range(len(own)):

@@ -94,6 +94,20 @@ class Survey:
         deep, down, along = self.cells.positions
         return prior_weights(np.asarray(self.scene.class_prior[:, deep][:, :, down][..., along]), self.weights)
 
+    def impulse_weights(self, index: NDArray[np.uint8], classes: int) -> Floats | None:
+        """(K, 2): the weights of evidence of pepper and of salt, given each point's class.
+
+        There are none unless one class is clipped more often than chance explains.
+        """
+        if not self.signal.clipping.occurs:
+            return None
+        codes = (index * np.uint8(3) + self.impulses)[self.counted]
+        counts = np.bincount(codes, minlength=3 * classes).reshape(classes, 3)
+        overall = (counts.sum(axis=0) + 1e-9) / (counts.sum() + 1e-9)
+        rates = ((counts + 100 * overall) / (counts.sum(axis=1, keepdims=True) + 100))[:, 1:]
+        weights = np.log(rates / rates.min(axis=0)).clip(0, 10)
+        return np.ascontiguousarray(weights * (weights > 0.2), np.float32)
+
     def grouped(self, width: float) -> Cells:
         """Cells of the survey's own cells, about this many pixels wide but at least four across."""
         counts = Cells.of_width(self.cells.shape, width, self.widths).shape

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Floats, f32
+from ...core.compiled import Booleans, Floats, f32
 from ...core.input.scene import Region
 from ...core.tiling.cells import Cells
 from ..survey import MOST_CELLS, Survey
@@ -21,8 +21,12 @@ BEST_CHORD = 5.0
 """In cells: objects of this size are outlined best."""
 LEAST_CHORD = 3.0
 """In cells: smaller objects blur into their background."""
-SETTLED = 4.0
-"""Log odds of the polarity beyond which closer views are not asked."""
+SETTLED = 3.0
+"""Log odds beyond which a question is not put to closer views."""
+SCEPTICISM = 1.5
+"""Taken off the log odds that there are objects, since few of the network's training scenes were empty."""
+FRAMED = 0.02
+"""If this share of a scene is not the specimen, it is looked at again without that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +37,18 @@ class Guess:
     cells: Cells
     log_odds: Floats
     """Of an object, in each cell."""
+    outlines: bool = True
+    """If not, it only tells what is not the specimen."""
 
     def at(self, pixels: Sequence[NDArray]) -> Floats:
         return self.cells.at(self.log_odds[None], pixels)[0]
 
     def over(self, region: Region) -> Floats:
         return self.cells.interpolate(self.log_odds[None], region)[0]
+
+    def specimen(self, cells: Cells) -> Booleans:
+        """Which of these cells show it."""
+        return self.cells.onto(cells, self.log_odds[None])[0] > self.FOREIGN / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,31 +61,20 @@ class Pyramid:
     """The log odds that there are any."""
     chord: float
     """Their mean chord, in pixels."""
+    first_look: Guess | None = None
+    """The guess whose frames and captions were hidden from these views."""
 
     @classmethod
-    def of(cls, survey: Survey, outlines: bool = True) -> Pyramid:
-        """Without `outlines`, it stops as soon as it sees anything."""
-        scene, orientation, step = survey.scene, Orientation.of(survey), survey.step
+    def of(cls, survey: Survey) -> Pyramid:
+        first = _closing_in(survey)
+        guess = first.guess(first.polarity)
+        if not FRAMED < np.mean(guess.log_odds == Guess.FOREIGN) < 1 - FRAMED:
+            return first
+        return _closing_in(survey, first_look=guess)
 
-        def size(step: float) -> int:
-            return Cells.of_width(scene.grid, step, scene.anisotropy()).size
-
-        while size(step) > OVERVIEW_CELLS[min(scene.grid) == 1]:
-            step *= 2
-        views, votes, presence, chord = list[View](), list[float](), -math.inf, 0.0
-        while True:
-            if step < survey.step:
-                survey = Survey.with_step(scene, survey.units, survey.signal, step)
-            views.append(view := View.of(survey, step, orientation))
-            if outlines and (len(votes) < 2 or abs(np.mean(votes)) < SETTLED):
-                votes.append(float(view.encoding(1).scores[0] - view.encoding(-1).scores[0]))
-            _, anything, log_chord = view.encoding(1 if sum(votes) >= 0 else -1).scores.tolist()
-            if presence < 0 or chord < 2 * BEST_CHORD * step:  # or the last view saw them well
-                chord = math.exp(log_chord) * view.step
-            presence = max(presence, anything)
-            seen = presence > 0 and (not outlines or (len(views) > 1 and chord >= BEST_CHORD * step))
-            if seen or step == 1 or size(step := max(step / 2, 1)) > MOST_CELLS:
-                return cls(views, float(np.mean(votes or 0)), presence, chord)
+    @property
+    def polarity(self) -> int:
+        return 1 if self.brighter >= 0 else -1
 
     @property
     def resolved(self) -> bool:
@@ -84,15 +83,55 @@ class Pyramid:
         return step <= 1 or (self.presence > 0 and self.chord >= LEAST_CHORD * step)
 
     def guess(self, polarity: int, outlines: bool = True) -> Guess:
-        """The mean over the views, of which those count most that show the objects near their best size.
-
-        Without `outlines`, it only tells what is not the specimen.
-        """
-        misfits = np.square(np.log([self.chord / view.step / BEST_CHORD for view in self.views]))
+        """The mean over the views, of which those count most that show the objects near their best size."""
+        misfits = np.square(np.log([self.chord / view.step / BEST_CHORD for view in self.views])) / 2
         shares = np.exp(misfits.min() - misfits)
-        useful = [(view, share) for view, share in zip(self.views, shares, strict=True) if share > 0.05]
+        useful = [(view, share) for view, share in zip(self.views, shares, strict=True) if share > 0.1]
         cells, total = useful[-1][0].cells, sum(share for _, share in useful)
         maps = [view.cells.onto(cells, view.log_odds(polarity) * f32(share / total)) for view, share in useful]
         objects, foreign = sum(maps[1:], maps[0])
+        specimen = foreign < np.maximum(objects, 0)
+        if self.first_look:
+            specimen &= self.first_look.specimen(cells)
         objects = objects.clip(-Guess.SUREST, Guess.SUREST) * f32(outlines)
-        return Guess(cells, np.where(foreign > np.maximum(objects, 0), f32(Guess.FOREIGN), objects))
+        return Guess(cells, np.where(specimen, objects, f32(Guess.FOREIGN)), outlines)
+
+
+def shows_anything(survey: Survey) -> bool:
+    return any(view.encoding(1).scores[1] > SCEPTICISM for view in _views(survey))
+
+
+def _closing_in(survey: Survey, first_look: Guess | None = None) -> Pyramid:
+    views, votes, scores = list[View](), list[float](), list[Floats]()
+    for view in _views(survey, first_look):
+        views.append(view)
+        if len(votes) < 2 or abs(np.mean(votes)) < SETTLED:
+            votes.append(float(view.encoding(1).scores[0] - view.encoding(-1).scores[0]))
+        scores.append(view.encoding(1 if sum(votes) >= 0 else -1).scores)
+        _, presences, log_chords = np.transpose(scores).astype(float)
+        # A view that is too wide may take clusters or shading for objects, but it is far less sure of them.
+        says = np.exp((presences - presences.max()) / 2) + 1e-9
+        chord = math.exp(np.average(log_chords + np.log([one.step for one in views]), weights=says))
+        presence = float(presences.max()) - SCEPTICISM
+        if len(views) > 1 and presence > SETTLED and chord >= BEST_CHORD * view.step:
+            break
+    return Pyramid(views, float(np.average(votes, weights=says[: len(votes)] ** 0.5)), presence, chord, first_look)
+
+
+def _views(survey: Survey, first_look: Guess | None = None) -> Iterator[View]:
+    """Each is twice as close as the last, for as long as the scene has the pixels and the cost stays bounded."""
+    scene, orientation, step = survey.scene, Orientation.of(survey), survey.step
+
+    def size(step: float) -> int:
+        return Cells.of_width(scene.grid, step, scene.anisotropy()).size
+
+    while size(step) > OVERVIEW_CELLS[min(scene.grid) == 1]:
+        step *= 2
+    while size(step) <= MOST_CELLS:
+        if step < survey.step:
+            survey = Survey.with_step(scene, survey.units, survey.signal, step)
+        weights = survey.weights * first_look.specimen(survey.cells) if first_look else survey.weights
+        yield View.of(survey, weights, step, orientation)
+        if step == 1:
+            return
+        step = max(step / 2, 1)

@@ -26,7 +26,7 @@ class Orientation:
     @classmethod
     def of(cls, survey: Survey) -> Orientation:
         brightness = survey.means[0]
-        busy = np.abs(brightness - brightness.mean(where=survey.counted)) * survey.weights
+        busy = np.abs(brightness - brightness.sum() / max(survey.weights.sum(), 1)) * survey.weights
         lines = [busy.sum(tuple({0, 1, 2} - {axis}), np.float64) for axis in range(3)]
         moments = [float(line @ np.linspace(-1, 1, len(line))) for line in lines]
         keys = [*zip((-np.round(np.log2(survey.widths))).tolist(), busy.shape, map(abs, moments), strict=True)]
@@ -47,13 +47,14 @@ class View:
     enlarged: Cells
     """The turned cells, over the points that the network is shown."""
     features: Floats
-    encodings: dict[int, Encoding] = field(default_factory=dict)
+    _encodings: dict[int, Encoding] = field(default_factory=dict)
+    _maps: dict[int, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, survey: Survey, step: float, orientation: Orientation) -> View:
-        """With cells that are at least as wide as the survey's."""
+    def of(cls, survey: Survey, weights: Floats, step: float, orientation: Orientation) -> View:
+        """Of the survey's cells that have a weight, in cells that are at least as wide."""
         cells = Cells.of_width(survey.scene.grid, step, survey.scene.anisotropy())
-        sums = np.concatenate([survey.means[:3] * survey.weights, survey.weights[None]])
+        sums = np.concatenate([survey.means[:3] * weights, weights[None]])
         sums = orientation.turned(Cells(survey.cells.shape, cells.shape).means(sums))
         images, *sides = sums.shape[1:]
         zoom = -(-SMALLEST // max(sides))
@@ -64,12 +65,14 @@ class View:
 
     def encoding(self, polarity: int) -> Encoding:
         """On the supposition that the objects are brighter (1) or darker (-1) than what is around them."""
-        if polarity not in self.encodings:
+        if polarity not in self._encodings:
             signs = np.array([polarity, polarity, 1, 1, 1], np.float32)
-            self.encodings[polarity] = Encoding.of(self.features * signs[:, None, None, None])
-        return self.encodings[polarity]
+            self._encodings[polarity] = Encoding.of(self.features * signs[:, None, None, None])
+        return self._encodings[polarity]
 
     def log_odds(self, polarity: int) -> Floats:
         """(2, *cells.shape): of an object, and of something that is not the specimen."""
-        maps = self.encoding(polarity).decoded()[..., : self.enlarged.grid[1], : self.enlarged.grid[2]]
-        return self.orientation.restored(self.enlarged.means(maps))
+        if polarity not in self._maps:
+            maps = self.encoding(polarity).decoded()[..., : self.enlarged.grid[1], : self.enlarged.grid[2]]
+            self._maps[polarity] = self.orientation.restored(self.enlarged.means(maps))
+        return self._maps[polarity]

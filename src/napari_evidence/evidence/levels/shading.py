@@ -10,9 +10,17 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from ...core.compiled import Doubles, Floats
+from ...core.compiled import Doubles, Floats, f32
 from ...core.input.scene import Triple
+from ...core.stats.starts import quantiles
+from ...core.stats.windows import Window
 from ...core.tiling.cells import Cells
+from ..survey import Survey, extent
+
+GROUND_WINDOW, OBJECT_WINDOW = 1.0, 0.7
+"""The widths over which local means are taken, in object sizes."""
+SHRINKAGE = 0.08
+"""Where a class covers less than this share of its window, its local mean gives way to the wider estimate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +33,45 @@ class Shading:
     gain: Floats | None
     level: Floats
     """(1, *cells.shape): the slowly varying level of the signal."""
+
+
+class LocalMeans:
+    """Of planes at a survey's points, for objects of some size."""
+
+    def __init__(self, survey: Survey, size: float) -> None:
+        self.cells, self.size = survey.grouped(OBJECT_WINDOW * size), size
+        self._widths = np.minimum(self.cells.widths(survey.widths), 1e9)
+
+    def sums(self, values: Floats, weights: Floats) -> Floats:
+        """For each cell, the mean weight and the mean weighted value."""
+        return np.concatenate([self.cells.means(plane[None]) for plane in (weights, weights * values)])
+
+    def nearby(self, values: Floats, weights: Floats) -> Floats:
+        """The mean over about one object, shrunk towards 0."""
+        return self._smoothed(self.sums(values, weights), OBJECT_WINDOW)
+
+    def ground(self, values: Floats, weights: Floats, hints: Floats | float = 0.0) -> Floats:
+        """A quadratic surface, which also heeds the `sums` that are its hints, and the local mean of what it leaves."""
+        sums = self.sums(values, weights)
+        trend = surface(sums + hints)
+        sums[1] -= sums[0] * trend
+        return trend + self._smoothed(sums, GROUND_WINDOW)
+
+    def _smoothed(self, sums: Floats, sizes: float) -> Floats:
+        finest = self._widths.min()
+        window = Window.gaussian(round(min(sizes * self.size / finest, 64), 1), tuple(self._widths / finest))
+        weight, total = window.smooth(sums)
+        return total / (weight + f32(SHRINKAGE))
+
+
+def commonest_trend(survey: Survey) -> Shading:
+    """The quadratic surface through the commonest level: outlying points are weighed down."""
+    means, values, weights = LocalMeans(survey, extent(survey.scene) / 16), survey.values[0], survey.weights
+    for _ in range(3 * survey.counted.any()):
+        squares = np.square(values - means.cells.interpolate(surface(means.sums(values, weights))[None])[0])
+        weights = survey.weights / (1 + squares / f32(9 * quantiles(squares[survey.counted], 0.5)[0] + 1e-12))
+    trend = surface(means.sums(values, weights))[None]
+    return Shading(Cells(survey.scene.grid, means.cells.shape), trend, None, trend)
 
 
 def surface(sums: NDArray) -> Floats:

@@ -7,40 +7,31 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.compiled import Booleans, Doubles, Floats, f32
+from ...core.compiled import Booleans, Doubles, Floats, f32, summing_kernel
+from ...core.input.scene import Triple
 from ...core.stats.moments import Moments
 from ...core.stats.starts import quantiles
-from ...core.stats.windows import Window
 from ...core.stored import stored
 from ...core.tiling.cells import Cells
-from ..survey import Survey, extent
-from .shading import Shading, surface
+from ..survey import Survey
+from .shading import LocalMeans, Shading, commonest_trend
 
-GROUND_WINDOW, OBJECT_WINDOW = 1.5, 0.7
-"""The widths over which the local means are taken, in object sizes."""
-SHRINKAGE = 0.06
-"""Where a class covers less than this share of its window, its local mean gives way to the wider estimate."""
 CORE = 0.48
 """An object's level is taken from its points above this share of it, so that a low border cannot drag it down."""
+UNEVEN = 0.39
+"""Objects that vary by this share of their contrast, beyond what the background does, have their border at 1/4."""
 BENEATH = 0.02
 """What a point under an object weighs in the trend of the background, beside one in the open."""
 CLEARANCE = 2
 """In deviations of the noise that is left: a lower border would let noise outvote sparse objects."""
+AMBIGUOUS = 0.1
+"""A point within this share of the contrast from the border could be of either class."""
 TEXTURE = 0.3
 """The share of a class's own variation that counts as noise. The rest is smooth, and neighbours share it."""
 CAP = 10.0
-GUESS_CAP = 15.0
-K = {
-    "uneven": 0.39,
-    "mix": 0.7,
-    "egain": 0.5,
-    "band": 1.5,
-    "ridge": 0.02,
-    "capgain": 0.6,
-    "capbase": 0.5,
-    "bmode": 0,
-    "b0": 0.0,
-}
+"""The most that one pixel's appearance can ever weigh. It is what makes the class tails heavy."""
+GUESS_DISCOUNT = 0.5
+"""On the guess's log odds. It has seen the same pixels, and was trained on scenes that are not real."""
 
 
 @stored("two-classes", "polarity", "ground", "contrast", "border", "size", "spread", "cap")
@@ -49,34 +40,31 @@ class TwoClasses:
     """Levels are those of the signal times `polarity`, which makes the objects the brighter class."""
 
     polarity: int
-    ground: float
-    contrast: float
+    ground: float = 0.0
+    contrast: float = 1.0
     """How far a typical object stands above the background around it."""
-    border: float
+    border: float = 0.5
     """Where the border lies between the local background (0) and the local object level (1)."""
-    size: float
+    size: float = 16.0
     """The mean length of a line through an object, in pixels."""
-    spread: float
+    spread: float = 1.0
     """The deviation of the smoothed signal about its local class mean."""
-    cap: float
-    """The most that a pixel's level can weigh: the less cleanly levels part the classes, the lower."""
+    cap: float = CAP
+    """The most that a pixel's level weighs: the log odds against a point being ambiguous."""
 
     def __post_init__(self) -> None:
         positive = all(1e-12 < value < 1e9 for value in (self.contrast, self.size, self.spread))
-        if abs(self.polarity) != 1 or not (positive and abs(self.ground) < 1e9 and 0 < self.border < 1):
-            raise ValueError("The two-class appearance is out of range.")
-        if not 0 <= self.cap <= 100:
-            raise ValueError("The two-class appearance is out of range.")
+        within = abs(self.ground) < 1e9 and 0 < self.border < 1 and 0 <= self.cap <= CAP
+        if abs(self.polarity) != 1 or not (positive and within):
+            raise ValueError("The levels of the two classes are out of range.")
 
     def slope(self, noise: float) -> float:
         """The log odds of an object that each unit of height adds."""
         return self.contrast / (TEXTURE * self.spread**2 + noise**2)
 
-    def unshaded(self, grid: tuple[int, ...]) -> Shading:
-        ground, border = self.polarity * np.array([self.ground, self.border * self.contrast], f32).reshape(
-            2, 1, 1, 1, 1
-        )
-        return Shading(Cells(grid, (1, 1, 1)), ground + border, None, ground)
+    def unshaded(self, grid: Triple) -> Shading:
+        ground = np.full((1, 1, 1, 1), self.polarity * self.ground, np.float32)
+        return Shading(Cells(grid, (1, 1, 1)), ground + f32(self.polarity * self.border * self.contrast), None, ground)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,150 +79,115 @@ class Estimate:
     change: float
 
 
-def discriminant(survey: Survey, weights: Floats, objects: Booleans, noise: Doubles, polarity: int) -> Doubles:
-    """Fisher's direction among the survey's planes, from the background around the objects to them."""
-    if len(survey.values) == 1:
-        return np.ones(1)
-    means = _LocalMeans(survey, survey.mean_chord(objects))
-    members = np.array([weights * ~objects, weights * objects])
+def discriminant(survey: Survey, objects: Booleans, noise: Doubles) -> Doubles:
+    """Fisher's direction among the survey's planes, from the background around the objects to them. It may be 0."""
+    means = LocalMeans(survey, survey.mean_chord(objects))
+    members = np.array([survey.weights - objects, objects], np.float32)
     ground = np.array([means.ground(plane, members[0]) for plane in survey.values])
     moments = Moments.of(survey.values - means.cells.interpolate(ground), members)
     within = moments.covariances().mean(axis=0) + noise
-    within += (K["ridge"] * np.trace(within) + 1e-9) * np.eye(len(within))
+    within += (0.02 * np.trace(within) + 1e-9) * np.eye(len(within))
     direction = np.linalg.solve(within, moments.means[1] - moments.means[0])
-    return direction / np.linalg.norm(direction) if direction.any() else polarity * np.eye(len(direction))[0]
+    return direction / max(np.linalg.norm(direction), 1e-30)
 
 
-def from_guess(survey: Survey, weights: Floats, guess: Floats, polarity: int) -> Iterator[Estimate]:
-    """EM from the guess's log odds at the points, which stay a source in each E-step."""
-    field = _Field(survey, weights, polarity, guess > 0)
-    size = survey.mean_chord(field.objects)
-    means, guess = _LocalMeans(survey, size), guess.clip(-GUESS_CAP, GUESS_CAP)
-    outline = (np.abs(guess) < K["band"]) & (weights > 0)
-    levels = TwoClasses(polarity, 0.0, 1.0, 0.5, size, 1.0, CAP)
-    typical = field.values[field.objects].mean() - field.values[~field.objects & (weights > 0)].mean()
-    levels = replace(levels, contrast=max(float(typical), 1e-6))
+def from_guess(survey: Survey, guess: Floats, polarity: int) -> Iterator[Estimate]:
+    """EM from the guess's log odds at the points, which stay a source in each E-step. Both classes must have points."""
+    objects = (guess > 0) & survey.counted
+    field = _Field(survey, polarity, objects, survey.mean_chord(objects))
+    contrast = field.values.mean(where=objects) - field.values.mean(where=survey.counted & ~objects)
+    levels = TwoClasses(polarity, contrast=max(float(contrast), 1e-3), size=field.means.size)
     while True:
-        field.update_ground(means, levels)
+        field.update_ground(levels)
         levels = replace(levels, contrast=max(quantiles(field.above[field.objects], 0.5)[0], 1e-3))
-        field.update_contrast(means, levels)
-        heights = field.above / field.contrast
-        if outline.any():
-            h = heights[outline].clip(0, 1)
-            border = float(np.median(h) if K["bmode"] else h.mean()) + K["b0"]
-        else:
-            border = 0.5
-        h = heights[field.objects & (heights > CORE)] if K["bmode"] != 9 else 0
-        vo = np.square(h - 1).clip(0, 4).mean() if len(h) else 0
-        vg = np.square(heights[~field.objects & (weights > 0)]).clip(0, 4).mean()
-        vn = (survey.noise / levels.contrast) ** 2
-        uneven = min(max(np.sqrt(max(vo - vn, 0)) - np.sqrt(max(vg - vn, 0)), 0) / K["uneven"], 1)
-        own = 0.5 / (1 + uneven**2)
-        border = K["mix"] * own + (1 - K["mix"]) * border
-        if True:
-            levels = replace(levels, border=float(min(max(border, 0.05), 0.7)))
-        residuals = np.square(heights - field.objects).clip(0, 4)
-        parts = (residuals.mean(where=part) for part in (field.objects, ~field.objects & (weights > 0)))
-        spread = max(float(np.sqrt(sum(parts) / 2)), 1e-3)
-        levels = replace(levels, spread=spread * levels.contrast, ground=float(field.ground.mean()))
+        field.update_contrast(levels)
+        levels = field.with_spreads(levels)
         lead = field.lead(levels)
-        wrong = np.count_nonzero((lead * guess < 0) & (np.abs(guess) > 2) & (weights > 0))
-        share = (wrong + 1) / (min(np.count_nonzero(field.objects), np.count_nonzero(weights) / 2) + 1)
-        cap = K["capbase"] - K["capgain"] * np.log(min(share, 1))
-        levels = replace(levels, cap=float(np.clip(cap, 0, CAP)))
-        K["last"] = share, spread, levels.border, levels.cap
+        ambiguous = np.count_nonzero((np.abs(lead) < f32(AMBIGUOUS) * field.contrast) & survey.counted)
+        rarer = min(np.count_nonzero(field.objects), np.count_nonzero(survey.counted) / 2)
+        levels = replace(levels, cap=float(np.clip(np.log(rarer / (ambiguous + 1e-3)), 0, CAP)))
         lead = (lead * f32(levels.slope(survey.noise))).clip(-levels.cap, levels.cap)
-        yield field.classified(levels, means, lead + K["egain"] * guess > 0)
+        yield field.classified(levels, lead + f32(GUESS_DISCOUNT) * guess > 0)
 
 
-def from_levels(survey: Survey, weights: Floats, levels: TwoClasses) -> Iterator[Estimate]:
+def from_levels(survey: Survey, levels: TwoClasses) -> Iterator[Estimate]:
     """EM for the local means alone, from what stands above the known background or above the scene's own trend."""
-    field, means = _Field(survey, weights, levels.polarity, weights > 0), _LocalMeans(survey, levels.size)
+    values = survey.values[0] * f32(levels.polarity)
 
     def misfit(above: Floats) -> float:
         nearest = np.minimum(np.abs(above), np.abs(above - f32(levels.contrast)))
-        return float(np.vdot(np.minimum(nearest, f32(levels.contrast / 2)), weights))
+        return float(np.vdot(np.minimum(nearest, f32(levels.contrast / 2)), survey.weights))
 
-    above = min(field.values - f32(levels.ground), field.values - _trend(survey, field.values, weights), key=misfit)
-    field.objects &= above > levels.border * levels.contrast
+    trend = commonest_trend(survey)
+    trend_at_points = Cells(survey.cells.shape, trend.cells.shape).interpolate(trend.level)[0] * f32(levels.polarity)
+    above = min(values - f32(levels.ground), values - trend_at_points, key=misfit)
+    field = _Field(survey, levels.polarity, (above > levels.border * levels.contrast) & survey.counted, levels.size)
     while True:
-        field.update_ground(means, levels)
-        field.update_contrast(means, levels)
-        yield field.classified(levels, means, field.lead(levels) > 0)
-
-
-def background(survey: Survey) -> dict:
-    cells = survey.grouped(extent(survey.scene) / 16)
-    level = surface(cells.means(np.array([survey.weights, survey.values[0]])))[None]
-    return {"cells": Cells(survey.scene.grid, cells.shape), "offset": level, "level": level}
-
-
-def _trend(survey: Survey, values: Floats, weights: Floats) -> Floats:
-    """The quadratic surface through the commonest level: outlying points are weighed down."""
-    cells, trust = survey.grouped(extent(survey.scene) / 16), weights
-    for _ in range(4):
-        trend = cells.interpolate(surface(cells.means(np.array([trust, trust * values])))[None])[0]
-        squares = np.square(values - trend)
-        trust = weights / (1 + squares / f32(9 * quantiles(squares[weights > 0], 0.5)[0] + 1e-12))
-    return trend
-
-
-class _LocalMeans:
-    def __init__(self, survey: Survey, size: float) -> None:
-        self.cells, self.size = survey.grouped(OBJECT_WINDOW * size), size
-        self._widths = np.minimum(self.cells.widths(survey.widths), 1e9)
-
-    def excess(self, sums: Floats, width: float) -> Floats:
-        """From each cell's weight and weighted value: the mean within `width` object sizes, shrunk towards 0."""
-        finest = self._widths.min()
-        window = Window.gaussian(round(min(width * self.size / finest, 64), 1), tuple(self._widths / finest))
-        weight, total = window.smooth(sums)
-        return total / (weight + f32(SHRINKAGE))
-
-    def ground(self, values: Floats, weights: Floats, beneath: Floats | float = 0.0) -> Floats:
-        """A quadratic surface, and the local mean of what that leaves."""
-        sums = self.cells.means(np.array([weights, weights * values]))
-        trend = surface(sums + beneath)
-        sums[1] -= sums[0] * trend
-        return trend + self.excess(sums, GROUND_WINDOW)
+        field.update_ground(levels)
+        field.update_contrast(levels)
+        yield field.classified(levels, field.lead(levels) > 0)
 
 
 class _Field:
     """One survey's classes and local means as the iterations go."""
 
-    def __init__(self, survey: Survey, weights: Floats, polarity: int, objects: Booleans) -> None:
-        self.survey, self.weights, self.values = survey, weights, survey.values[0] * f32(polarity)
-        self.objects = objects & (weights > 0)
-        self.contrast: Floats | np.float32 = f32(0)
+    def __init__(self, survey: Survey, polarity: int, objects: Booleans, size: float) -> None:
+        self.survey, self.values, self.means = survey, survey.values[0] * f32(polarity), LocalMeans(survey, size)
+        self.objects, self.contrast = objects, np.zeros((), np.float32)
 
-    def update_ground(self, means: _LocalMeans, levels: TwoClasses) -> None:
+    def update_ground(self, levels: TwoClasses) -> None:
         # Under a large object the background is unseen, so the object has a small say in where it runs.
-        under = self.objects * f32(BENEATH)
-        beneath = means.cells.means(np.array([under, under * (self.values - f32(levels.contrast))]))
-        self.ground = means.ground(self.values, self.weights - self.objects, beneath)
-        self.above = self.values - means.cells.interpolate(self.ground[None])[0]
+        under = self.objects.astype(np.float32)
+        beneath = f32(BENEATH) * self.means.sums(self.values - f32(levels.contrast), under)
+        self.ground = self.means.ground(self.values, self.survey.weights - under, beneath)
+        self.above = self.values - self.means.cells.interpolate(self.ground[None])[0]
 
-    def update_contrast(self, means: _LocalMeans, levels: TwoClasses) -> None:
+    def update_contrast(self, levels: TwoClasses) -> None:
         """A geometric mean, so that a bright object weighs on a dim neighbour no more than the other way round."""
         cores = self.objects & (self.above > f32(CORE) * self.contrast)
-        ratios = np.log(np.maximum(self.above * f32(1 / levels.contrast), f32(0.03))) * cores
-        sums = means.cells.means(np.array([cores, ratios], np.float32))
-        self.local = f32(levels.contrast) * np.exp(means.excess(sums, OBJECT_WINDOW))
-        self.contrast = means.cells.interpolate(self.local[None])[0]
+        ratios = np.log(np.maximum(self.above * f32(1 / levels.contrast), f32(0.03)))
+        self.local = f32(levels.contrast) * np.exp(self.means.nearby(ratios, cores.astype(np.float32)))
+        self.contrast = self.means.cells.interpolate(self.local[None])[0]
 
-    def _border(self, levels: TwoClasses, contrast: Floats | np.float32) -> Floats:
+    def with_spreads(self, levels: TwoClasses) -> TwoClasses:
+        """Flat objects end half-way up their edge. Domed and mottled ones fade out, and are seen to end lower down."""
+        fields = self.above, self.contrast, self.survey.counted, self.objects
+        variances = np.array(_mean_squares(*(field.reshape(-1) for field in fields)))
+        ground, objects = np.sqrt((variances - (self.survey.noise / levels.contrast) ** 2).clip(0))
+        uneven = np.clip((objects - ground) / UNEVEN, 0, 1)
+        spread = max(np.sqrt(variances.mean()), 1e-3) * levels.contrast
+        return replace(
+            levels, border=float(0.5 / (1 + uneven**2)), spread=float(spread), ground=float(self.ground.mean())
+        )
+
+    def _border(self, levels: TwoClasses, contrast: Floats) -> Floats:
         return np.maximum(f32(levels.border) * contrast, f32(min(CLEARANCE * self.survey.noise, levels.contrast / 2)))
 
     def lead(self, levels: TwoClasses) -> Floats:
+        """The height of each point above the border."""
         return self.above - self._border(levels, self.contrast)
 
-    def classified(self, levels: TwoClasses, means: _LocalMeans, objects: Booleans) -> Estimate:
-        """The E-step's result. One that leaves a class no point is not taken."""
-        objects &= self.weights > 0
-        count, moved = np.count_nonzero(objects), np.count_nonzero(objects != self.objects)
-        if 0 < count < np.count_nonzero(self.weights):
+    def classified(self, levels: TwoClasses, objects: Booleans) -> Estimate:
+        """Takes the E-step's classes, unless one of them has no point."""
+        objects &= self.survey.counted
+        count, moved = int(np.count_nonzero(objects)), int(np.count_nonzero(objects != self.objects))
+        if 0 < count < np.count_nonzero(self.survey.counted):
             self.objects = objects
-        cells, sign = Cells(self.survey.scene.grid, means.cells.shape), f32(levels.polarity)
+        else:
+            moved = 0
+        cells, sign = Cells(self.survey.scene.grid, self.means.cells.shape), f32(levels.polarity)
         border = self.ground + self._border(levels, self.local)
         shading = Shading(cells, sign * border[None], None, sign * self.ground[None])
         return Estimate(levels, shading, objects, moved / max(count, moved, 1))
+
+
+@summing_kernel
+def _mean_squares(above: Floats, contrast: Floats, counted: Booleans, objects: Booleans) -> tuple[float, float]:
+    """Of the background, and of the objects' cores, about their local means: in local contrasts, and at most 2."""
+    ground = grounds = core = cores = 0.0
+    for n in range(len(above)):
+        height = above[n] / contrast[n]
+        off = height - f32(objects[n])
+        square, plain, raised = min(off * off, f32(4)), counted[n] & ~objects[n], objects[n] & (height > f32(CORE))
+        ground, grounds, core, cores = ground + plain * square, grounds + plain, core + raised * square, cores + raised
+    return ground / max(grounds, 1), core / max(cores, 1)

@@ -24,7 +24,7 @@ class Context:
     signal: Signal
     levels: TwoClasses | ManyClasses
     shading: Shading
-    impulse_weights: Floats
+    impulse_weights: Floats | None = None
     """(K, 2). With two classes, the objects are the second."""
     blank: NDArray | None = None
     """The value of the scene's blank border in each channel."""

@@ -102,7 +102,7 @@ def _fit_tissues(
             (index == np.arange(classes).reshape(-1, 1, 1, 1)) & one.counted
             for one, index in zip(surveys, indices, strict=True)
         ]
-        shares = sum(np.count_nonzero(own, axis=(1, 2, 3)) for own in members)
+        shares = np.sum([np.count_nonzero(own, axis=(1, 2, 3)) for own in members], axis=0)
         chord = float(np.mean([one.mean_chord(own) for one, own in zip(surveys, members, strict=True)]))
         return model(
             pool.signal, chord, units=pool.units, levels=levels, background=guess_background(class_ids, shares)

@@ -88,17 +88,13 @@ class RobustModel(ImageModel[Context]):
             content, blank = find_padding(scene, len(self.class_ids))
             units = tissues.exposure(content, self.units, signal, levels) if self.follows_exposure else self.units
             return tissues.context(tissues.survey_of(content, units, signal), levels, blank)
-        as_fitted = Context(self.units, signal, levels, levels.unshaded(scene.grid), np.zeros((2, 2), np.float32))
+        as_fitted = Context(self.units, signal, levels, levels.unshaded(scene.grid))
         if extent(scene) < self.least_extent * zoom:
             return as_fitted
         if not self.follows_exposure:
             content, blank = find_padding(scene, 2)
             survey = objects.survey_of(content, self.units, signal)
-            if not survey.counted.any():
-                return as_fitted
-            return replace(
-                objects.known_context(survey, survey.weights, replace(levels, size=levels.size * zoom)), blank=blank
-            )
+            return replace(objects.known_context(survey, replace(levels, size=levels.size * zoom)), blank=blank)
         try:
             *_, (_, context) = islice(objects.Examination.of(scene).contexts(levels.polarity), self.iterations)
         except NothingToSegmentError:

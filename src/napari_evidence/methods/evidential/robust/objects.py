@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -9,15 +10,15 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import Doubles, f32
+from ....core.compiled import Doubles
 from ....core.input.scene import Scene, loaded
 from ....core.input.units import Units
 from ....core.stats.padding import find_padding
 from ....core.tiling.cells import Cells
-from ....evidence.calibration import calibrate
+from ....evidence.calibration import MIN_NOISE, calibrate
 from ....evidence.guess.pyramid import Guess, Pyramid
-from ....evidence.impulses import impulse_weights
 from ....evidence.levels import two_classes
+from ....evidence.levels.shading import commonest_trend
 from ....evidence.levels.two_classes import Estimate, TwoClasses
 from ....evidence.signal import Signal, project
 from ....evidence.survey import Survey
@@ -66,47 +67,55 @@ class Examination:
 
     def contexts(self, polarity: int) -> Iterator[tuple[float, Context]]:
         """After each iteration, the share of the objects that it moved, and the context."""
-        survey, guess = self.survey, self.pyramid.guess(polarity, outlines=not self.crop)
-        log_odds = guess.at(survey.cells.positions)
-        weights = survey.weights * (log_odds > guess.FOREIGN / 2)
+        guess = self.pyramid.guess(polarity, outlines=not self.crop)
+        log_odds = guess.at(self.survey.cells.positions)
+        survey = replace(self.survey, weights=self.survey.weights * (log_odds > guess.FOREIGN / 2))
+        objects, direction = (log_odds > 0) & survey.counted, np.eye(len(self.noise))[0]
         if self.crop:
-            for change, near in self.crop.contexts(polarity):
-                assert isinstance(near.levels, TwoClasses)
-                if near.empty:
-                    yield 0.0, self._nothing(polarity, guess)
-                    return
-                along = near.signal.directions @ np.linalg.pinv(survey.signal.directions)
-                found = known_context(self._projected(along[0]), weights, near.levels)
-                yield change, replace(found, blank=self.blank, guess=guess, presence=near.presence, side=near.side)
-        objects = (log_odds > 0) & (weights > 0)
-        if self.pyramid.presence < 0 or not 0 < np.count_nonzero(objects) < np.count_nonzero(weights):
-            yield 0.0, self._nothing(polarity, guess)
-            return
-        survey = self._projected(polarity * two_classes.discriminant(survey, weights, objects, self.noise, polarity))
-        odds = {"presence": self.pyramid.presence, "side": polarity * self.pyramid.brighter}
-        for estimate in two_classes.from_guess(survey, weights, log_odds, polarity):
-            yield estimate.change, replace(_context(survey, estimate), blank=self.blank, guess=guess, **odds)
+            yield from self._from_crop(survey, guess, self.crop.contexts(polarity))
+        elif self.pyramid.presence < 0 or not 0 < np.count_nonzero(objects) < np.count_nonzero(survey.counted):
+            survey, presence = self._projected(survey, direction), min(self.pyramid.presence, 0)
+            nowhere = Guess(Cells(survey.scene.grid, (1, 1, 1)), np.full((1, 1, 1), presence - 1, np.float32))
+            nothing = Context(survey.units, survey.signal, TwoClasses(polarity, cap=0.0), commonest_trend(survey))
+            yield 0.0, replace(nothing, blank=self.blank, guess=nowhere, empty=True, presence=presence)
+        else:
+            if len(direction) > 1 and (found := two_classes.discriminant(survey, objects, self.noise)).any():
+                survey = self._projected(survey, polarity * found)
+            else:
+                survey = self._projected(survey, direction)
+            presence, side = self.pyramid.presence, polarity * self.pyramid.brighter
+            for estimate in two_classes.from_guess(survey, log_odds, polarity):
+                context = _context(survey, estimate)
+                yield estimate.change, replace(context, blank=self.blank, guess=guess, presence=presence, side=side)
 
-    def _projected(self, direction: Doubles) -> Survey:
+    def _from_crop(
+        self, survey: Survey, guess: Guess, contexts: Iterator[tuple[float, Context]]
+    ) -> Iterator[tuple[float, Context]]:
+        """The levels that EM finds in the crop, under the shading of the whole scene."""
+        for change, near in contexts:
+            assert isinstance(near.levels, TwoClasses)
+            along = self._projected(survey, (near.signal.directions @ np.linalg.pinv(survey.signal.directions))[0])
+            if near.empty:
+                yield change, replace(near, shading=commonest_trend(along))
+            else:
+                whole = known_context(along, replace(near.levels, cap=two_classes.CAP))
+                yield change, replace(whole, blank=self.blank, guess=guess, presence=near.presence, side=near.side)
+
+    def _projected(self, survey: Survey, direction: Doubles) -> Survey:
         """The survey of one direction among its planes."""
-        survey, signal = self.survey, self.survey.signal
         if len(direction) == 1:
             return survey
-        noise = max(float(np.sqrt(max(direction @ self.noise @ direction, 0))), 1e-3)
-        along = replace(signal, directions=direction[None] @ signal.directions, shift=direction[None] @ signal.shift)
-        values = project(survey.values, direction[None], np.zeros(1))
+        signal, noise = survey.signal, math.sqrt(max(float(direction @ self.noise @ direction), MIN_NOISE**2))
         return replace(
-            survey, signal=replace(along, noise=noise), values=values, noise=survey.noise * noise / signal.noise
-        )
-
-    def _nothing(self, polarity: int, guess: Guess) -> Context:
-        survey = self._projected(np.eye(len(self.noise))[0])
-        levels = TwoClasses(polarity, 0.0, 1.0, 0.5, 16.0, 1.0, cap=0.0)
-        shading = replace(levels.unshaded(survey.scene.grid), **two_classes.background(survey))
-        confidence = max(-self.closest.presence, 0.1)
-        nowhere = Guess(Cells(survey.scene.grid, (1, 1, 1)), np.full((1, 1, 1), -max(confidence, 1), f32))
-        return Context(
-            survey.units, survey.signal, levels, shading, np.zeros((2, 2), f32), self.blank, nowhere, True, -confidence
+            survey,
+            signal=replace(
+                signal,
+                directions=direction[None] @ signal.directions,
+                shift=direction[None] @ signal.shift,
+                noise=noise,
+            ),
+            values=project(survey.values, direction[None], np.zeros(1)),
+            noise=survey.noise * noise / signal.noise,
         )
 
 
@@ -114,24 +123,20 @@ def survey_of(scene: Scene, units: Units, signal: Signal) -> Survey:
     return Survey.of(scene, units, signal, max(CELLS, scene.size // 16))
 
 
-def known_context(survey: Survey, weights: NDArray, levels: TwoClasses) -> Context:
+def known_context(survey: Survey, levels: TwoClasses) -> Context:
     """The context of a scene whose levels are known, which leaves only its local means to find."""
-    *_, last = islice(two_classes.from_levels(survey, weights, levels), LOCAL_ITERATIONS)
-    return _context(survey, last)
+    *_, last = islice(two_classes.from_levels(survey, levels), LOCAL_ITERATIONS)
+    return replace(_context(survey, last), empty=not last.objects.any())
 
 
 def _context(survey: Survey, estimate: Estimate) -> Context:
-    weights = np.zeros((2, 2), f32)
-    if survey.signal.clipping.occurs:
-        weights = impulse_weights(survey.impulses[survey.counted], estimate.objects[survey.counted], 2)
-    return Context(
-        survey.units, survey.signal, estimate.levels, estimate.shading, weights, empty=not estimate.objects.any()
-    )
+    weights = survey.impulse_weights(estimate.objects.view(np.uint8), 2)
+    return Context(survey.units, survey.signal, estimate.levels, estimate.shading, weights)
 
 
 def _busiest(survey: Survey, pyramid: Pyramid) -> Scene:
     """The part, of a size that can be seen closer, in which the guess has most objects."""
-    scene, guess = survey.scene, pyramid.guess(1 if pyramid.brighter >= 0 else -1)
+    scene, guess = survey.scene, pyramid.guess(pyramid.polarity)
     axes = max(sum(n > 1 for n in scene.grid), 1)
     parts = Cells.of_width(
         scene.grid, max(pyramid.views[-1].step / CLOSER, 1) * CELLS ** (1 / axes), scene.anisotropy()

@@ -32,12 +32,14 @@ TEMPER = 0.4
 """Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
 LEANING = 0.3
 """A sensitivity of 1 moves the border by this share of the way between the classes."""
-GUESS_LEANING = 4.0
-"""And the guess by these log odds."""
+GUESS_LEANING = 2.0
+"""And the guess by this weight of evidence."""
 APART = 4.0
 """Evidence is pooled until the two closest of many classes are this many deviations of the noise apart."""
 EMPTY = "No second class was found: the image looks like noise and shading alone."
-K = {"gain": 0.5, "lim": 1.0, "floor": 0.5}
+DOUBT = 0.3
+"""The log odds that are left to a label which the guess does not back at all."""
+LIM = 1.0
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,15 @@ def local_pass(scene: Scene, context: Context, settings: Settings) -> LocalPass:
     pool = Window.gaussian(0.0, scene.anisotropy())
     if isinstance(levels, TwoClasses):
         appearance, variance = _two_classes(levels, context, settings), levels.spread**2
-        impulse_weights = impulse_weights[[1 - settings.objects, settings.objects]]
+        impulse_weights = impulse_weights if impulse_weights is None or settings.objects else impulse_weights[[1, 0]]
     else:
         appearance, variance = _many_classes(levels, context, settings), levels.covariance[0, 0]
         pool = Window.gaussian(_pooling_width(scene, levels, context), scene.anisotropy())
     edge = f32(EDGE * np.sqrt(TEXTURE * variance + signal.noise**2))
+
+    confidence = max(settings.confidence, DOUBT)
+    least = DOUBT if context.guess and context.guess.outlines else confidence
+    limits = f32(LIM / TEMPER), f32(least / TEMPER), f32(confidence / TEMPER)
 
     def weights(tile: Tile) -> Floats:
         reading, present = signal.read(tile, grid), np.empty(tile.valid.shape, np.float32)
@@ -72,7 +78,7 @@ def local_pass(scene: Scene, context: Context, settings: Settings) -> LocalPass:
         guess = context.guess.over(tile.region) if context.guess else None
         own = appearance(values, reading.reliability, guess)
         _edge_weights(edge_weight.ravel(), reading.reliability.ravel(), tile.valid.ravel(), edge, present.ravel())
-        if impulse_weights.any():
+        if impulse_weights is not None:
             add_impulses(reading.impulses.ravel(), impulse_weights, rows(own))
         if tile.scene.class_prior is not None:
             own += prior_weights(tile.cut(tile.scene.class_prior), present)
@@ -85,7 +91,7 @@ def local_pass(scene: Scene, context: Context, settings: Settings) -> LocalPass:
         fused = fusion(own, present, edge_weight, start)
         if guess is not None:
             pair = rows(fused)[1 - settings.objects], rows(fused)[settings.objects]
-            _discount(*pair, guess.ravel(), f32(K["lim"] / TEMPER), f32(K["floor"]), f32(max(settings.confidence, 0.1)))
+            _discount(*pair, guess.ravel(), *limits)
         return keep_painted(fused, tile, ids)
 
     return LocalPass(
@@ -110,18 +116,15 @@ def _two_classes(levels: TwoClasses, context: Context, settings: Settings) -> Ap
     slope = levels.slope(context.signal.noise)
     level = f32(levels.polarity * slope), f32(LEANING * leaning * slope * levels.contrast), f32(levels.cap)
 
+    guessing = (
+        f32(two_classes.GUESS_DISCOUNT),
+        f32(GUESS_LEANING * leaning * bool(context.guess and context.guess.outlines)),
+    )
+
     def weights(values: Floats, reliability: Floats, guess: Floats | None) -> Floats:
         own = np.empty((2, *reliability.shape), np.float32)
         guessed = np.zeros_like(reliability) if guess is None else guess
-        sources = (
-            values.ravel(),
-            reliability.ravel(),
-            *level,
-            guessed.ravel(),
-            f32(GUESS_LEANING * leaning),
-            f32(two_classes.GUESS_CAP),
-            f32(K["gain"]),
-        )
+        sources = values.ravel(), reliability.ravel(), *level, guessed.ravel(), *guessing
         _weigh_two(*sources, rows(own)[1 - objects], rows(own)[objects])
         return own
 
@@ -164,29 +167,27 @@ def _weigh_two(
     lead: np.float32,
     cap: np.float32,
     guess: Floats,
+    discount: np.float32,
     leaning: np.float32,
-    gcap: np.float32,
-    gain: np.float32,
     against: Floats,
     towards: Floats,
 ) -> None:
     """The level and the guess each support one class, so where they differ there is conflict."""
     for n in range(len(values)):
         level = reliability[n] * min(max(slope * values[n] + lead, -cap), cap)
-        guessed = gain * min(max(guess[n] + leaning * (guess[n] != ZERO), -gcap), gcap) + min(guess[n] + f32(15), ZERO)
+        guessed = discount * guess[n] + leaning
         against[n] = max(-level, ZERO) + max(-guessed, ZERO)
         towards[n] = max(level, ZERO) + max(guessed, ZERO)
 
 
 @kernel
 def _discount(
-    against: Floats, towards: Floats, guess: Floats, scale: np.float32, floor: np.float32, confidence: np.float32
+    against: Floats, towards: Floats, guess: Floats, scale: np.float32, least: np.float32, most: np.float32
 ) -> None:
     """Neighbours share the guess's doubt, so their agreement cannot lift a pixel above it. No label moves."""
     for n in range(len(guess)):
         lead = towards[n] - against[n]
-        backed = guess[n] if lead > ZERO else -guess[n]
-        limit = scale * min(max(backed, ZERO) + floor, confidence) if guess[n] != ZERO else scale * confidence
+        limit = min(least + scale * max(guess[n] if lead > ZERO else -guess[n], ZERO), most)
         share = limit / np.sqrt(limit * limit + lead * lead)
         against[n], towards[n] = share * against[n], share * towards[n]
 

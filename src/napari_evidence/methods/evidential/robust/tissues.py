@@ -16,8 +16,7 @@ from ....core.stats.padding import find_padding
 from ....core.tiling.lattice import spread
 from ....core.tiling.sampling import NothingToSegmentError, measure_units, some_values
 from ....evidence.calibration import SAMPLE_PATCHES, calibrate, sample_of
-from ....evidence.guess.pyramid import Pyramid
-from ....evidence.impulses import impulse_weights
+from ....evidence.guess.pyramid import shows_anything
 from ....evidence.levels import many_classes
 from ....evidence.levels.many_classes import ManyClasses
 from ....evidence.signal import Signal, project
@@ -51,7 +50,7 @@ class Pool:
     ) -> Iterator[tuple[float, ManyClasses, list[NDArray]]]:
         """As `many_classes.fit`. If the network sees nothing at all, every point is of the class `background`."""
         surveys = list(self.surveys.values())
-        if any(Pyramid.of(survey, outlines=False).presence > 0 for survey in surveys):
+        if any(map(shows_anything, surveys)):
             yield from many_classes.fit(surveys, classes, arrange)
             return
         values = surveys[0].values[:, surveys[0].counted]
@@ -66,9 +65,8 @@ def survey_of(scene: Scene, units: Units, signal: Signal) -> Survey:
 
 def context(survey: Survey, levels: ManyClasses, blank: NDArray | None) -> Context:
     shading, index = levels.shading(survey)
-    index = index[survey.counted]
-    weights = impulse_weights(survey.impulses[survey.counted], index, len(levels.means))
-    return Context(survey.units, survey.signal, levels, shading, weights, blank, empty=not (index != index[:1]).any())
+    weights, empty = survey.impulse_weights(index, len(levels.means)), len(np.unique(index[survey.counted])) < 2
+    return Context(survey.units, survey.signal, levels, shading, weights, blank, empty=empty)
 
 
 def exposure(scene: Scene, units: Units, signal: Signal, levels: ManyClasses) -> Units:
