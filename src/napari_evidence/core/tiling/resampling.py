@@ -24,14 +24,14 @@ def averaged(fields: Floats, edges: Sequence[Doubles], corner: Sequence[int] = (
     """The means of (P, z, y, x) fields that start at `corner`, between successive edges along each axis."""
     for axis, (along, start) in enumerate(zip(edges, corner, strict=True)):
         low, high = along[:-1, None], along[1:, None]
-        pixels = np.floor(low) + np.arange((np.ceil(high) - np.floor(low)).max())
+        pixels = np.floor(low) + np.arange(-2 * ((np.floor(low) - np.ceil(high)).min() // 2))
         shares = (np.minimum(pixels + 1, high) - np.maximum(pixels, low)).clip(0) / (high - low)
         fields = _resampled(fields, axis + 1, pixels[:, 0].astype(np.intp) - start, shares)
     return fields
 
 
 def _resampled(fields: Floats, axis: int, first: NDArray[np.intp], taps: Doubles) -> Floats:
-    """Each new point is a weighted sum of the old ones from its `first` on."""
+    """Each new point is a weighted sum of the old ones from its `first` on. The taps come in pairs."""
     if not taps[:, 1:].any() and np.array_equal(first, first[0] + np.arange(len(first))):
         return fields[(slice(None),) * axis + (slice(first[0], first[-1] + 1),)]
     out = np.empty((*fields.shape[:axis], len(first), *fields.shape[axis + 1 :]), np.float32)
@@ -46,15 +46,16 @@ def _resample(source: Floats, first: NDArray[np.intp], taps: Floats, out: Floats
     last = source.shape[1] - 1
     for outer in range(len(out)):
         if out.shape[2] == 1:
-            for i in range(len(first)):
-                total = ZERO
-                for t in range(taps.shape[1]):
-                    total += taps[i, t] * source[outer, np.uintp(min(first[i] + t, last)), 0]
-                out[outer, i, 0] = total
+            line, new = source[outer].reshape(-1), out[outer].reshape(-1)
+            for t in range(0, taps.shape[1], 2):
+                for i in range(len(first)):
+                    left, right = line[np.uintp(min(first[i] + t, last))], line[np.uintp(min(first[i] + t + 1, last))]
+                    new[i] = (new[i] if t else ZERO) + taps[i, t] * left + taps[i, t + 1] * right
             continue
         for i in range(len(first)):
             target = out[outer, i]
-            for t in range(taps.shape[1]):
-                row, tap = source[outer, min(first[i] + t, last)], taps[i, t]
+            for t in range(0, taps.shape[1], 2):
+                one, other = source[outer, min(first[i] + t, last)], source[outer, min(first[i] + t + 1, last)]
+                a, b = taps[i, t], taps[i, t + 1]
                 for n in range(len(target)):
-                    target[n] = (target[n] if t else ZERO) + tap * row[n]
+                    target[n] = (target[n] if t else ZERO) + a * one[n] + b * other[n]

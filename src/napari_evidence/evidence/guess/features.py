@@ -1,9 +1,9 @@
 """What the network is shown: brightness, its detail and two colours, free of the image's units and channel order."""
 
 import numpy as np
-from scipy import ndimage
 
-from ...core.compiled import Booleans, Doubles, Floats, f32
+from ...core.compiled import Booleans, Doubles, Floats, f32, kernel, log
+from ...core.stats.windows import Window
 
 PLANES = 5
 """Brightness, its detail, two colours, and where there is image."""
@@ -31,12 +31,19 @@ def features(planes: Floats, valid: Booleans) -> Floats:
     sample = planes.reshape(len(planes), -1)[:, points]
     middle = np.median(sample, axis=1, keepdims=True)
     spread = np.linalg.norm(sample - middle, axis=0).mean()
-    spread = max(spread, 1e-3 * np.abs(planes - middle[..., None, None])[:, valid].max(), 1e-6)
-    centred = (planes - middle[..., None, None]) * (present / f32(spread))
-    total, count = ndimage.uniform_filter([centred[0], present], DETAIL_WIDTH, mode="constant", axes=(-2, -1))
-    detail = (centred[0] - total / np.maximum(count, f32(1e-3))) * present
+    centred = (planes - middle[..., None, None]) * present
+    centred /= f32(max(spread, 1e-3 * centred.max(), -1e-3 * centred.min(), 1e-6))
+    total, count = Window.box(DETAIL_WIDTH, (1, *valid.shape[1:])).smooth(np.array([centred[0], present]))
+    detail = (centred[0] - total / np.maximum(count, f32(0.3))) * present
     skews = ((sample - sample.mean(axis=1, keepdims=True)) ** 3).sum(axis=1)[1:, None, None, None]
     out[0], out[2 : 1 + len(planes)] = centred[0], np.where(skews < 0, -centred[1:], centred[1:])  # longer tails go up
     out[1] = detail / f32(2 * np.median(np.abs(detail.ravel()[points])) + 0.03)
-    np.arcsinh(out[:-1], out=out[:-1])
+    _arcsinh(out[: 1 + len(planes)].reshape(-1))
     return out
+
+
+@kernel
+def _arcsinh(values: Floats) -> None:
+    for n in range(len(values)):
+        size = abs(values[n])
+        values[n] = np.copysign(log(size + np.sqrt(size * size + f32(1))), values[n])

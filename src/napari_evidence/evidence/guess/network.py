@@ -39,9 +39,9 @@ class Encoding:
 
     @classmethod
     def of(cls, features: Floats) -> Encoding:
-        levels = [_convolved("stem", _unshuffled(_bordered(features)))]
+        levels = [_convolved("stem", _unshuffled(features, 0))]
         for depth in range(LEVELS - 1):
-            x = _mixed(f"down.{depth}", _unshuffled(levels[-1]))
+            x = _mixed(f"down.{depth}", _unshuffled(levels[-1], 1))
             np.maximum(x, 0, out=x)
             _clear_border(x)
             x += _convolved(f"encode.{depth}", x)
@@ -77,20 +77,26 @@ def _inner(x: Floats) -> Floats:
     return x[..., 1:-1, 1:-1]
 
 
-def _bordered(x: Floats) -> Floats:
-    return np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
-
-
 def _clear_border(x: Floats) -> None:
     x[..., :: x.shape[-2] - 1, :] = x[..., :: x.shape[-1] - 1] = 0
 
 
-def _unshuffled(x: Floats) -> Floats:
-    """Half as wide and high, with each 2x2 block as four channels."""
-    out = np.zeros((4 * len(x), x.shape[1], x.shape[2] // 2 + 1, x.shape[3] // 2 + 1), np.float32)
-    for corner in range(4):
-        _inner(out)[corner::4] = _inner(x)[..., corner // 2 :: 2, corner % 2 :: 2]
+def _unshuffled(x: Floats, border: int) -> Floats:
+    """Half as wide and high, with each 2x2 block as four channels. The planes may or may not have their border yet."""
+    out = np.zeros((4 * len(x), x.shape[1], *(n // 2 - border + 2 for n in x.shape[2:])), np.float32)
+    _unshuffle(x, border, out)
     return out
+
+
+@kernel
+def _unshuffle(x: Floats, border: int, out: Floats) -> None:
+    for pair in range(len(out) // 2):
+        for image in range(out.shape[1]):
+            for y in range(out.shape[2] - 2):
+                row = x[pair // 2, image, 2 * y + pair % 2 + border, border:]
+                left, right = out[2 * pair, image, y + 1, 1:], out[2 * pair + 1, image, y + 1, 1:]
+                for n in range(out.shape[3] - 2):
+                    left[n], right[n] = row[2 * n], row[2 * n + 1]
 
 
 def _mixed(layer: str, x: Floats) -> Floats:

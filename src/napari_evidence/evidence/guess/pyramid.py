@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ...core.compiled import Booleans, Floats, f32
 from ...core.input.scene import Region
 from ...core.tiling.cells import Cells
+from ...core.tiling.threads import parallel_map
 from ..survey import MOST_CELLS, Survey
 from .views import Orientation, View
 
@@ -27,6 +29,8 @@ SCEPTICISM = 1.5
 """Taken off the log odds that there are objects, since few of the network's training scenes were empty."""
 FRAMED = 0.02
 """If this share of a scene is not the specimen, it is looked at again without that."""
+RIM = 9
+"""In cells: the width of the band along a frame's edge in which both looks must agree on an object."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +50,12 @@ class Guess:
     def over(self, region: Region) -> Floats:
         return self.cells.interpolate(self.log_odds[None], region)[0]
 
+    def onto(self, cells: Cells) -> Floats:
+        return self.cells.onto(cells, self.log_odds[None])[0]
+
     def specimen(self, cells: Cells) -> Booleans:
         """Which of these cells show it."""
-        return self.cells.onto(cells, self.log_odds[None])[0] > self.FOREIGN / 2
+        return self.onto(cells) > self.FOREIGN / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +70,7 @@ class Pyramid:
     """Their mean chord, in pixels."""
     first_look: Guess | None = None
     """The guess whose frames and captions were hidden from these views."""
+    _guesses: dict[tuple[int, bool], Guess] = field(default_factory=dict)
 
     @classmethod
     def of(cls, survey: Survey) -> Pyramid:
@@ -83,6 +91,11 @@ class Pyramid:
         return step <= 1 or (self.presence > 0 and self.chord >= LEAST_CHORD * step)
 
     def guess(self, polarity: int, outlines: bool = True) -> Guess:
+        if (polarity, outlines) not in self._guesses:
+            self._guesses[polarity, outlines] = self._averaged(polarity, outlines)
+        return self._guesses[polarity, outlines]
+
+    def _averaged(self, polarity: int, outlines: bool) -> Guess:
         """The mean over the views, of which those count most that show the objects near their best size."""
         misfits = np.square(np.log([self.chord / view.step / BEST_CHORD for view in self.views])) / 2
         shares = np.exp(misfits.min() - misfits)
@@ -92,21 +105,25 @@ class Pyramid:
         objects, foreign = sum(maps[1:], maps[0])
         specimen = foreign < np.maximum(objects, 0)
         if self.first_look:
-            specimen &= self.first_look.specimen(cells)
+            inside, before = self.first_look.specimen(cells), self.first_look.onto(cells)
+            # What is left of a frame's soft edge looks like an object once the frame is gone.
+            objects = np.where(ndimage.minimum_filter(inside, RIM), objects, np.minimum(objects, before))
+            specimen &= inside
         objects = objects.clip(-Guess.SUREST, Guess.SUREST) * f32(outlines)
         return Guess(cells, np.where(specimen, objects, f32(Guess.FOREIGN)), outlines)
 
 
 def shows_anything(survey: Survey) -> bool:
-    return any(view.encoding(1).scores[1] > SCEPTICISM for view in _views(survey))
+    return any(view.encoding(1).scores[1] > SCEPTICISM for view in _views(survey, OVERVIEW_CELLS[True] // 2))
 
 
 def _closing_in(survey: Survey, first_look: Guess | None = None) -> Pyramid:
     views, votes, scores = list[View](), list[float](), list[Floats]()
-    for view in _views(survey, first_look):
+    for view in _views(survey, OVERVIEW_CELLS[min(survey.scene.grid) == 1], first_look):
         views.append(view)
         if len(votes) < 2 or abs(np.mean(votes)) < SETTLED:
-            votes.append(float(view.encoding(1).scores[0] - view.encoding(-1).scores[0]))
+            brighter, darker = parallel_map(view.encoding, (1, -1))
+            votes.append(float(brighter.scores[0] - darker.scores[0]))
         scores.append(view.encoding(1 if sum(votes) >= 0 else -1).scores)
         _, presences, log_chords = np.transpose(scores).astype(float)
         # A view that is too wide may take clusters or shading for objects, but it is far less sure of them.
@@ -118,14 +135,14 @@ def _closing_in(survey: Survey, first_look: Guess | None = None) -> Pyramid:
     return Pyramid(views, float(np.average(votes, weights=says[: len(votes)] ** 0.5)), presence, chord, first_look)
 
 
-def _views(survey: Survey, first_look: Guess | None = None) -> Iterator[View]:
+def _views(survey: Survey, overview: int, first_look: Guess | None = None) -> Iterator[View]:
     """Each is twice as close as the last, for as long as the scene has the pixels and the cost stays bounded."""
     scene, orientation, step = survey.scene, Orientation.of(survey), survey.step
 
     def size(step: float) -> int:
         return Cells.of_width(scene.grid, step, scene.anisotropy()).size
 
-    while size(step) > OVERVIEW_CELLS[min(scene.grid) == 1]:
+    while size(step) > overview:
         step *= 2
     while size(step) <= MOST_CELLS:
         if step < survey.step:

@@ -39,7 +39,9 @@ APART = 4.0
 EMPTY = "No second class was found: the image looks like noise and shading alone."
 DOUBT = 0.3
 """The log odds that are left to a label which the guess does not back at all."""
-LIM = 1.0
+OUTLINE_ODDS, SCENE_ODDS = 3.0, 1.3
+"""How much surer than the network a label may be: than its outline, which the levels refine, and than its reading of
+the whole scene. With these the size bounds hold on three real images in four."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,9 @@ def local_pass(scene: Scene, context: Context, settings: Settings) -> LocalPass:
         pool = Window.gaussian(_pooling_width(scene, levels, context), scene.anisotropy())
     edge = f32(EDGE * np.sqrt(TEXTURE * variance + signal.noise**2))
 
-    confidence = max(settings.confidence, DOUBT)
+    confidence = SCENE_ODDS * settings.confidence + DOUBT
     least = DOUBT if context.guess and context.guess.outlines else confidence
-    limits = f32(LIM / TEMPER), f32(least / TEMPER), f32(confidence / TEMPER)
+    limits = f32(OUTLINE_ODDS / TEMPER), f32(least / TEMPER), f32(confidence / TEMPER)
 
     def weights(tile: Tile) -> Floats:
         reading, present = signal.read(tile, grid), np.empty(tile.valid.shape, np.float32)
@@ -188,7 +190,7 @@ def _discount(
     for n in range(len(guess)):
         lead = towards[n] - against[n]
         limit = min(least + scale * max(guess[n] if lead > ZERO else -guess[n], ZERO), most)
-        share = limit / np.sqrt(limit * limit + lead * lead)
+        share = limit / np.sqrt(f32(0.25) * limit * limit + lead * lead)
         against[n], towards[n] = share * against[n], share * towards[n]
 
 
