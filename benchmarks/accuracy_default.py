@@ -5,7 +5,6 @@ CASES holds `task/set/*.npz`, each with `image`, `truth` (classes from 1; 0 is n
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch

@@ -12,7 +12,7 @@ from ..core.stats.noise import are_counts, noise_covariance, noise_deviation
 from ..core.stats.starts import unexplained_share
 from ..core.stats.windows import Window, halo_of
 from ..core.tiling.lattice import spread
-from ..core.tiling.sampling import SAMPLE_VALUES, in_memory, measure_units, mosaic, sample_parts, usable
+from ..core.tiling.sampling import SAMPLE_VALUES, in_memory, measure_units, mosaic, sample_of, usable
 from ..core.tiling.tiles import read_tile
 from .guess.features import components
 from .impulses import measure_clipping
@@ -28,16 +28,15 @@ WIDEST = 3.0
 MIN_NOISE = 1e-3
 
 
-def sample_of(scene: Scene) -> list[Scene]:
+def parts_of(scene: Scene) -> list[Scene]:
     """Parts in memory: the same ones however the scene is stored, so that blocks and whole arrays agree."""
-    if scene.size * scene.channels <= SAMPLE_VALUES:
-        return in_memory([scene])
-    return sample_parts([replace(scene, seeds=None)], max(scene.size >> 12, 2**12))
+    budget = SAMPLE_VALUES // scene.channels
+    return in_memory([scene]) if scene.lazy or scene.size <= budget else sample_of([scene], budget)
 
 
 def calibrate(scenes: Sequence[Scene], classes: int) -> tuple[Units, Signal, Doubles]:
     """The units and the signal of some scenes, and the covariance of the signal's noise."""
-    parts = [part for i in spread(len(scenes), SAMPLE_PATCHES) for part in sample_of(scenes[i])]
+    parts = [part for i in spread(len(scenes), SAMPLE_PATCHES) for part in parts_of(scenes[i])]
     parts = [part for part in parts if usable(part).any()] if len(parts) > 1 else parts
     units = measure_units(parts or scenes)
     parts = [parts[i] for i in spread(len(parts), SAMPLE_PATCHES)] or in_memory(scenes)

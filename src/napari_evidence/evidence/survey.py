@@ -116,7 +116,7 @@ class Survey:
     def mean_chord(self, members: Booleans) -> float:
         """The mean length, in pixels, of a line through the (..., z, y, x) members: their size over their border."""
         axes = [(axis, width) for axis, width in enumerate(self.widths, -3) if width < np.inf]
-        crossings = sum(max(np.count_nonzero(np.diff(members, axis=axis)), 1) / width for axis, width in axes)
+        crossings = sum(max(int(np.count_nonzero(np.diff(members, axis=axis))), 1) / width for axis, width in axes)
         return max(float(2 * len(axes) * np.count_nonzero(members) / crossings), 1.0) if axes else 1.0
 
 

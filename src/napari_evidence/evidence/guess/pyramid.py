@@ -23,6 +23,8 @@ BEST_CHORD = 5.0
 """In cells: objects of this size are outlined best."""
 LEAST_CHORD = 3.0
 """In cells: smaller objects blur into their background."""
+WIDEST_LAST = 4
+"""In pixels: the cells of the closest view are no wider, unless the survey's are."""
 SETTLED = 3.0
 """Log odds beyond which a question is not put to closer views."""
 SCEPTICISM = 1.5
@@ -68,6 +70,8 @@ class Pyramid:
     """The log odds that there are any."""
     chord: float
     """Their mean chord, in pixels."""
+    close: bool
+    """False if the scene is so large that the views stopped short of its objects, or of any that there might be."""
     first_look: Guess | None = None
     """The guess whose frames and captions were hidden from these views."""
     _guesses: dict[tuple[int, bool], Guess] = field(default_factory=dict)
@@ -84,11 +88,11 @@ class Pyramid:
     def polarity(self) -> int:
         return 1 if self.brighter >= 0 else -1
 
-    @property
-    def resolved(self) -> bool:
-        """False if the scene is so large that its objects, or any that there might be, are below the closest view."""
-        step = self.views[-1].step
-        return step <= 1 or (self.presence > 0 and self.chord >= LEAST_CHORD * step)
+    def resolves(self, closer: Pyramid) -> bool:
+        """Whether these views are close enough after all, given what a closer look at a part of the scene shows."""
+        if closer.presence < 0:
+            return self.presence > SETTLED
+        return self.presence > 0 and closer.chord >= LEAST_CHORD * self.views[-1].step
 
     def guess(self, polarity: int, outlines: bool = True) -> Guess:
         if (polarity, outlines) not in self._guesses:
@@ -124,15 +128,19 @@ def _closing_in(survey: Survey, first_look: Guess | None = None) -> Pyramid:
         if len(votes) < 2 or abs(np.mean(votes)) < SETTLED:
             brighter, darker = parallel_map(view.encoding, (1, -1))
             votes.append(float(brighter.scores[0] - darker.scores[0]))
-        scores.append(view.encoding(1 if sum(votes) >= 0 else -1).scores)
+        scores.append(view.encoding(1 if (votes[-1] if len(votes) == len(views) else sum(votes)) >= 0 else -1).scores)
         _, presences, log_chords = np.transpose(scores).astype(float)
         # A view that is too wide may take clusters or shading for objects, but it is far less sure of them.
         says = np.exp((presences - presences.max()) / 2) + 1e-9
         chord = math.exp(np.average(log_chords + np.log([one.step for one in views]), weights=says))
         presence = float(presences.max()) - SCEPTICISM
-        if len(views) > 1 and presence > SETTLED and chord >= BEST_CHORD * view.step:
+        large = min(math.log(chord / view.step), log_chords[-1]) >= math.log(BEST_CHORD)
+        close = view.step <= 1 or (large and presence > SETTLED and view.step <= max(survey.step, WIDEST_LAST))
+        if close and len(views) > 1:
             break
-    return Pyramid(views, float(np.average(votes, weights=says[: len(votes)] ** 0.5)), presence, chord, first_look)
+    return Pyramid(
+        views, float(np.average(votes, weights=says[: len(votes)] ** 0.5)), presence, chord, close, first_look
+    )
 
 
 def _views(survey: Survey, overview: int, first_look: Guess | None = None) -> Iterator[View]:

@@ -27,8 +27,8 @@ class Orientation:
     def of(cls, survey: Survey) -> Orientation:
         brightness = survey.means[0]
         busy = np.abs(brightness - brightness.sum() / max(survey.weights.sum(), 1)) * survey.weights
-        lines = [busy.sum(tuple({0, 1, 2} - {axis}), np.float64) for axis in range(3)]
-        moments = [float(line @ np.linspace(-1, 1, len(line))) for line in lines]
+        lines = [busy.sum(axis=(1, 2)), busy.sum(axis=2).sum(axis=0), busy.reshape(-1, busy.shape[2]).sum(axis=0)]
+        moments = [float(line @ np.linspace(-1, 1, len(line))) * (len(line) > 1) for line in lines]
         keys = [*zip((-np.round(np.log2(survey.widths))).tolist(), busy.shape, map(abs, moments), strict=True)]
         return cls(tuple(sorted(range(3), key=keys.__getitem__)), tuple(a - 3 for a in range(3) if moments[a] < 0))
 

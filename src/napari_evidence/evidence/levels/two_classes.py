@@ -20,6 +20,8 @@ CORE = 0.48
 """An object's level is taken from its points above this share of it, so that a low border cannot drag it down."""
 UNEVEN = 0.39
 """Objects that vary by this share of their contrast, beyond what the background does, have their border at 1/4."""
+RESOLVED = 24
+"""In pixels: smaller objects are domed by blur alone, so that counts less."""
 BENEATH = 0.02
 """What a point under an object weighs in the trend of the background, beside one in the open."""
 CLEARANCE = 2
@@ -154,7 +156,7 @@ class _Field:
         fields = self.above, self.contrast, self.survey.counted, self.objects
         variances = np.array(_mean_squares(*(field.reshape(-1) for field in fields)))
         ground, objects = np.sqrt((variances - (self.survey.noise / levels.contrast) ** 2).clip(0))
-        uneven = np.clip((objects - ground) / UNEVEN, 0, 1)
+        uneven = np.clip((objects - ground) / UNEVEN, 0, 1) * min(levels.size / RESOLVED, 1)
         spread = max(np.sqrt(variances.mean()), 1e-3) * levels.contrast
         return replace(
             levels, border=float(0.5 / (1 + uneven**2)), spread=float(spread), ground=float(self.ground.mean())

@@ -53,8 +53,8 @@ class Examination:
     def _of(cls, scene: Scene, units: Units, signal: Signal, noise: Doubles, blank: NDArray | None) -> Examination:
         survey = survey_of(scene, units, signal)
         pyramid = Pyramid.of(survey)
-        crop = None if pyramid.resolved else cls._of(_busiest(survey, pyramid), units, signal, noise, blank)
-        return cls(survey, noise, blank, pyramid, crop)
+        crop = None if pyramid.close else cls._of(_busiest(survey, pyramid), units, signal, noise, blank)
+        return cls(survey, noise, blank, pyramid, None if crop and pyramid.resolves(crop.closest) else crop)
 
     @property
     def closest(self) -> Pyramid:

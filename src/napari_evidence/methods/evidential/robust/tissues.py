@@ -15,7 +15,7 @@ from ....core.stats.gaussians import Gaussians, normalise
 from ....core.stats.padding import find_padding
 from ....core.tiling.lattice import spread
 from ....core.tiling.sampling import NothingToSegmentError, measure_units, some_values
-from ....evidence.calibration import SAMPLE_PATCHES, calibrate, sample_of
+from ....evidence.calibration import SAMPLE_PATCHES, calibrate, parts_of
 from ....evidence.guess.pyramid import shows_anything
 from ....evidence.levels import many_classes
 from ....evidence.levels.many_classes import ManyClasses
@@ -72,7 +72,7 @@ def context(survey: Survey, levels: ManyClasses, blank: NDArray | None) -> Conte
 def exposure(scene: Scene, units: Units, signal: Signal, levels: ManyClasses) -> Units:
     """The model's units or, if the levels are likelier in them, the scene's own, as after a change of exposure."""
     try:
-        parts = sample_of(scene)
+        parts = parts_of(scene)
         values, own = some_values(parts, 2**12), measure_units(parts)
     except (NothingToSegmentError, IndexError):
         return units
