@@ -17,9 +17,9 @@ from ...core.stats.windows import Window
 from ...core.tiling.cells import Cells
 from ..survey import Survey, extent
 
-GROUND_WINDOW, OBJECT_WINDOW = 1.0, 0.7
-"""The widths over which local means are taken, in object sizes."""
-SHRINKAGE = 0.08
+OBJECT_WINDOW = 0.7
+"""The width over which the objects' local mean is taken, in object sizes."""
+SHRINKAGE = 0.06
 """Where a class covers less than this share of its window, its local mean gives way to the wider estimate."""
 
 
@@ -36,10 +36,10 @@ class Shading:
 
 
 class LocalMeans:
-    """Of planes at a survey's points, for objects of some size."""
+    """Of planes at a survey's points, for objects of some size. The background's window is so many sizes wide."""
 
-    def __init__(self, survey: Survey, size: float) -> None:
-        self.cells, self.size = survey.grouped(OBJECT_WINDOW * size), size
+    def __init__(self, survey: Survey, size: float, window: float = 1.0) -> None:
+        self.cells, self.size, self._window = survey.grouped(OBJECT_WINDOW * size), size, window
         self._widths = np.minimum(self.cells.widths(survey.widths), 1e9)
 
     def sums(self, values: Floats, weights: Floats) -> Floats:
@@ -55,7 +55,7 @@ class LocalMeans:
         sums = self.sums(values, weights)
         trend = surface(sums + hints)
         sums[1] -= sums[0] * trend
-        return trend + self._smoothed(sums, GROUND_WINDOW)
+        return trend + self._smoothed(sums, self._window)
 
     def _smoothed(self, sums: Floats, sizes: float) -> Floats:
         finest = self._widths.min()

@@ -26,6 +26,8 @@ BENEATH = 0.02
 """What a point under an object weighs in the trend of the background, beside one in the open."""
 CLEARANCE = 2
 """In deviations of the noise that is left: a lower border would let noise outvote sparse objects."""
+UNGUIDED_WINDOW = 2.5
+"""In object sizes: without a guess to tell the objects from it, the background is averaged this widely."""
 AMBIGUOUS = 0.1
 """A point within this share of the contrast from the border could be of either class."""
 TEXTURE = 0.3
@@ -36,7 +38,7 @@ GUESS_DISCOUNT = 0.5
 """On the guess's log odds. It has seen the same pixels, and was trained on scenes that are not real."""
 
 
-@stored("two-classes", "polarity", "ground", "contrast", "border", "size", "spread", "cap")
+@stored("two-classes", "polarity", "ground", "contrast", "border", "size", "spread", "cap", "first_cut")
 @dataclass(frozen=True, eq=False)
 class TwoClasses:
     """Levels are those of the signal times `polarity`, which makes the objects the brighter class."""
@@ -53,10 +55,12 @@ class TwoClasses:
     """The deviation of the smoothed signal about its local class mean."""
     cap: float = CAP
     """The most that a pixel's level weighs: the log odds against a point being ambiguous."""
+    first_cut: float | None = None
+    """Without a guess, what stands this far above the background is tried as an object. By default, the border."""
 
     def __post_init__(self) -> None:
         positive = all(1e-12 < value < 1e9 for value in (self.contrast, self.size, self.spread))
-        within = abs(self.ground) < 1e9 and 0 < self.border < 1 and 0 <= self.cap <= CAP
+        within = abs(self.ground) + abs(self.first_cut or 0) < 1e9 and 0 < self.border < 1 and 0 <= self.cap <= CAP
         if abs(self.polarity) != 1 or not (positive and within):
             raise ValueError("The levels of the two classes are out of range.")
 
@@ -96,7 +100,7 @@ def discriminant(survey: Survey, objects: Booleans, noise: Doubles) -> Doubles:
 def from_guess(survey: Survey, guess: Floats, polarity: int) -> Iterator[Estimate]:
     """EM from the guess's log odds at the points, which stay a source in each E-step. Both classes must have points."""
     objects = (guess > 0) & survey.counted
-    field = _Field(survey, polarity, objects, survey.mean_chord(objects))
+    field = _Field(survey, polarity, objects, LocalMeans(survey, survey.mean_chord(objects)))
     contrast = field.values.mean(where=objects) - field.values.mean(where=survey.counted & ~objects)
     levels = TwoClasses(polarity, contrast=max(float(contrast), 1e-3), size=field.means.size)
     while True:
@@ -122,19 +126,25 @@ def from_levels(survey: Survey, levels: TwoClasses) -> Iterator[Estimate]:
 
     trend = commonest_trend(survey)
     trend_at_points = Cells(survey.cells.shape, trend.cells.shape).interpolate(trend.level)[0] * f32(levels.polarity)
-    above = min(values - f32(levels.ground), values - trend_at_points, key=misfit)
-    field = _Field(survey, levels.polarity, (above > levels.border * levels.contrast) & survey.counted, levels.size)
+    above, shaded = values - f32(levels.ground), values - trend_at_points
+    if misfit(above) > max(levels.spread * survey.weights.sum(), misfit(shaded) / 0.9):
+        above = shaded
+    cut = levels.border * levels.contrast if levels.first_cut is None else levels.first_cut
+    means = LocalMeans(survey, levels.size, UNGUIDED_WINDOW)
+    field = _Field(survey, levels.polarity, (above > cut) & survey.counted, means)
+    field.above, field.least_core = above, f32(min((CLEARANCE + 1) * survey.noise, cut))
     while True:
-        field.update_ground(levels)
         field.update_contrast(levels)
+        field.update_ground(levels)
         yield field.classified(levels, field.lead(levels) > 0)
 
 
 class _Field:
     """One survey's classes and local means as the iterations go."""
 
-    def __init__(self, survey: Survey, polarity: int, objects: Booleans, size: float) -> None:
-        self.survey, self.values, self.means = survey, survey.values[0] * f32(polarity), LocalMeans(survey, size)
+    def __init__(self, survey: Survey, polarity: int, objects: Booleans, means: LocalMeans) -> None:
+        self.survey, self.values, self.means = survey, survey.values[0] * f32(polarity), means
+        self.least_core = f32(0)
         self.objects, self.contrast = objects, np.zeros((), np.float32)
 
     def update_ground(self, levels: TwoClasses) -> None:
@@ -146,8 +156,8 @@ class _Field:
 
     def update_contrast(self, levels: TwoClasses) -> None:
         """A geometric mean, so that a bright object weighs on a dim neighbour no more than the other way round."""
-        cores = self.objects & (self.above > f32(CORE) * self.contrast)
-        ratios = np.log(np.maximum(self.above * f32(1 / levels.contrast), f32(0.03)))
+        cores = self.objects & (self.above > np.maximum(f32(CORE) * self.contrast, self.least_core))
+        ratios = np.log(np.maximum(self.above * f32(1 / levels.contrast), f32(0.01)))
         self.local = f32(levels.contrast) * np.exp(self.means.nearby(ratios, cores.astype(np.float32)))
         self.contrast = self.means.cells.interpolate(self.local[None])[0]
 

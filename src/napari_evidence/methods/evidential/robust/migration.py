@@ -11,6 +11,6 @@ def from_version_1(record: Record) -> Record:
     kind, levels = fields.pop("appearance")
     if kind == "manyclasses":
         return Record(record.kind, fields | {"levels": Record("many-classes", levels)})
-    kept = {name: levels[name] for name in ("polarity", "ground", "contrast", "border", "size", "spread")}
+    kept = {name: levels[name] for name in ("polarity", "ground", "contrast", "border", "size", "spread", "first_cut")}
     fields |= {"objects": levels["objects"], "least_extent": levels["size"]}
     return Record(record.kind, fields | {"levels": Record("two-classes", kept)})

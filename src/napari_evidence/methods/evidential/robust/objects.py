@@ -26,7 +26,7 @@ from .context import Context
 
 CELLS = 400_000
 """Of the first survey. A large scene gets more, so that it need not be read twice."""
-LOCAL_ITERATIONS = 2
+LOCAL_ITERATIONS = 3
 """For the local means, where the levels are known."""
 CLOSER = 4
 """How much finer a crop is seen than the scene whose objects are too small."""
