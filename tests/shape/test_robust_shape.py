@@ -121,3 +121,51 @@ def test_a_prior_chooses_between_two_objects_of_one_colour():
     rough = star(size=0.15, centre=0.6 + 0.5j, arms=0)
     result = shape_em(coloured([wanted | other] * 5, 3), prior=rough, channel_axis=-1)
     assert right(result, [wanted] * 5).min() > 0.99
+
+
+def test_a_prior_keeps_the_shape_from_spreading_over_look_alikes():
+    y, x = np.mgrid[:80, :80]
+    lobes = np.hypot((y - 42) / 22, (abs(x - 40) - 13) / 9) < 1
+    dark_like_them = (y < 14) | ((y < 24) & (abs(abs(x - 40) - 13) < 3))
+    images = np.random.default_rng(0).normal(np.where(lobes | dark_like_them, 40, 160), 12, (6, 80, 80))
+    result = shape_em(ndimage.gaussian_filter(images, (0, 1, 1)), prior=ndimage.gaussian_filter(1.0 * lobes, 3))
+    assert result.foreground[:, lobes].mean() > 0.95
+    assert result.foreground[:, y < 10].mean() < 0.05
+
+
+@pytest.mark.parametrize("frame", [[(20, 20), (20, 20)], [(0, 30), (0, 0)]], ids=["all round", "below"])
+def test_a_black_frame_is_background(frame):
+    masks = [star(size=size) for size in (0.4, 0.45, 0.5, 0.55)]
+    result = shape_em(np.pad(coloured(masks, 4) + 30, [(0, 0), *frame, (0, 0)]), channel_axis=-1)
+    assert right(result, [np.pad(mask, frame) for mask in masks]).min() > 0.99
+
+
+@pytest.mark.parametrize("mask", [star(), np.pad(np.ones((30, 24), bool), [(17, 17), (20, 20)])], ids=["star", "box"])
+def test_a_plain_ground_is_no_frame(mask):
+    assert right(shape_em(mask * np.random.default_rng(0).normal(100, 10, (4, 64, 64))), [mask] * 4).min() > 0.99
+
+
+def test_soft_objects_of_very_different_sizes_in_a_vignette():
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[-1:1:90j, -1.3:1.3:120j]
+    distances = [np.hypot(y - rng.normal(0, 0.1), x - rng.normal(0, 0.1)) / size for size in np.geomspace(0.2, 0.75, 8)]
+    light = (1 - 0.15 * (x**2 + y**2)) / (1 + np.exp(20 * (np.hypot(y, x) - 1.4)))
+    images = rng.normal([200 * light * (1 - 0.5 / (1 + np.exp(15 * (d - 1)))) for d in distances], 2)
+    assert right(shape_em(images), [d < 1 for d in distances]).min() > 0.95
+
+
+def test_mirror_images_share_one_shape():
+    boot = np.zeros((64, 64), bool)
+    boot[12:52, 18:32] = boot[38:52, 18:50] = True
+    masks = [boot, boot[:, ::-1]] * 4
+    result = shape_em(coloured(masks, 2), channel_axis=-1)
+    assert right(result, masks).min() > 0.98
+    assert result.fit.min() > 0.8
+    handed = np.sign(np.linalg.det(result.transforms))
+    np.testing.assert_array_equal(handed * handed[0], [1, -1] * 4)
+
+
+def test_objects_in_two_parts_keep_both():
+    masks = [
+        star(size=0.25, centre=-0.45 + shift) | star(size=0.25, centre=0.45 + shift) for shift in (0, 0.1, 0.1j, -0.1)
+    ]
+    assert right(shape_em(coloured(masks), channel_axis=-1), masks).min() > 0.98

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,24 +14,32 @@ from ...core.compiled import Booleans, Doubles, Floats
 from ...core.input.scene import Scene, Triple
 from ...core.model.maps import Evidence, LocalPass
 from ...core.stats.gaussians import normalise
-from ...core.stats.mixtures import Mixture
 from ...core.tiling.lattice import Lattice
 from ...core.tiling.threads import parallel_map
 from ...core.tiling.tiles import read_tile
+from .appearance import Appearance
+from .frames import content_of
+from .hints import Hints
 from .matching import overlap, shows_object
 from .model import ImageFit
-from .poses import Aligner, box_of
+from .poses import MIRROR, Aligner, box_of, other_hand, resized
+from .priors import surroundings
 from .stack import CLASS_IDS, FOREGROUND, picked, present, units_of
-from .views import COARSE, FINE, Appearance, PlacedShape, Stage, View, around, fused_tile, halo_of
+from .views import COARSE, FINE, PlacedShape, Stage, View, around, fused_tile, halo_of
 
 NEAR = 9
 """A region is another object if no window this many coarse pixels wide holds both it and the shape."""
-COMPONENTS = 4
-"""Gaussians per class."""
-FLOOR = 2e-3
-"""The least variance of a Gaussian, for channels with a range of 1."""
 STROKE_SHARE = 0.5
 """In a class's appearance, its painted pixels together weigh this much beside the rest."""
+FAVOURED, CLEAR = 1.3, 0.6
+"""The first pose is kept unless another puts this many times as much of the outline on edges, and if it puts this
+share there."""
+
+SUREST = 0.5
+"""A hint may rule a place out, but not in: it does not know which object is meant."""
+
+Guide = tuple[Floats, Aligner]
+"""The shape's log odds, and the aligner to it."""
 
 
 class Vote(NamedTuple):
@@ -50,11 +60,25 @@ class Member:
 
     def __init__(self, scene: Scene, lattice: Lattice, sample: Scene) -> None:
         """`sample` is the scene at the points of the lattice, in memory."""
+        content = content_of(sample)
+        self._content = tuple(
+            slice(axis[s.start] if s.start else 0, axis[s.stop - 1] + 1 if s.stop < len(axis) else n)
+            for axis, s, n in zip(lattice.axes, content, scene.grid, strict=True)
+        )
+        if sample.image[0][content].size < sample.size:
+            mask = np.zeros(sample.grid, bool)
+            mask[content] = True if sample.mask is None else sample.mask[content]
+            sample = replace(sample, mask=mask)
         self.scene, self.units = scene, units_of(sample)
         self._lattice, self._sample = lattice, sample
         self.pose: Doubles = np.eye(4)
+        self._home = self.pose
+        """The pose in which it is held: the last that a search gave it."""
         self._whiteness = 0.0
         self._barred: Floats | None = None
+        self._hints = Hints.of(sample, Lattice.over(sample, COARSE.budget(scene.grid)), self.units)
+        # Where noise is most of the variation, colours tied to places would only fit the noise.
+        self._axes = () if self._hints.noisy else tuple(axis for axis, n in enumerate(scene.grid) if n > 1)
         self._look(COARSE)
 
     @classmethod
@@ -83,13 +107,43 @@ class Member:
             painted[lattice.nearest(where)] = ids
             painted = tile.cut(painted)
         box = box_of(self.scene.grid, tuple(axis.start for axis in lattice.axes), lattice.steps)
-        self._stage, self.view = stage, View.of(tile, fusion, box, painted)
-        self._believed = np.zeros_like(self.view.inside)
+        self._stage, self.view = stage, View.of(tile, fusion, box, self._axes, painted)
+        self._core, self._believed = tile.core, np.zeros_like(self.view.inside)
 
-    def start(self, prior: Floats) -> None:
-        """Take the first appearance from a rough prior. The background learns only from well outside it."""
-        share = self.view.sees(prior, self.pose).clip(0, 1)
-        self._train(np.stack([(1 - share) ** 4, share]))
+    def placed(self, prior: Floats, guides: Sequence[Guide]) -> Member:
+        """This image after a step under each guide, from the best of a few starts.
+
+        EM confirms whatever it starts from, even an outline across smooth shading, so the edges must judge.
+        """
+        best = self._tried(np.eye(4), prior, self._hints.enclosed, guides)
+        if not self._hints.noisy and (mirror := other_hand(prior)) is not None:
+            mirrored = self._tried(mirror, prior, self._hints.enclosed, guides)
+            best = mirrored if mirrored._on_edges() > MIRROR * best._on_edges() else best
+        if (support := best._on_edges()) >= CLEAR or not self.view.inside.any():
+            return best
+        support, expected = FAVOURED * support, self.view.sees(surroundings(prior), np.eye(4))
+        for hint in (self._hints.enclosed, self._hints.guessed):
+            pose = guides[0][1].jump(resized(hint**2, prior.shape), any_size=True)
+            if pose is None or np.vdot(moved := self.view.sees(prior, pose), expected) < moved.sum() / 2:
+                continue  # the prior means another object
+            if (trial := self._tried(pose, prior, hint, guides))._on_edges() > support:
+                best, support = trial, trial._on_edges()
+        return best
+
+    def _tried(self, pose: Doubles, prior: Floats, hint: Floats, guides: Sequence[Guide]) -> Member:
+        """The first appearance comes from the prior and the hint. The background learns only from well outside."""
+        trial, view = copy(self), self.view
+        trial.pose = trial._home = pose
+        shaped, hinted = view.sees(prior, pose).clip(0, 1), view.sees(hint, np.eye(4)).clip(0.01, SUREST)
+        share = shaped * hinted / (shaped * hinted + (1 - shaped) * (1 - hinted))
+        weights = self._with_strokes(np.stack([(1 - share) ** 4, share]) * view.inside)
+        trial.appearance = Appearance.start(view.features, weights, self.units.channels)
+        for guide in guides:
+            trial.step(*guide)
+        return trial
+
+    def _on_edges(self) -> float:
+        return self._hints.on_edges(self._believed[self._core])
 
     def step(self, odds: Floats, aligner: Aligner) -> None:
         """One E-step under the shape's log odds, then the M-steps of appearance and pose."""
@@ -102,27 +156,30 @@ class Member:
         normalise(beliefs, view.inside)
         self.moved = float(np.abs(beliefs[1] - self._believed).sum() / max(beliefs[1].sum(), 1))
         self._believed = beliefs[1].copy()
-        pairs = zip(self.appearance, self._with_strokes(beliefs), strict=True)
-        background, foreground = (mixture.improved(view.values, weights, FLOOR) for mixture, weights in pairs)
-        self.appearance = background, foreground
+        self.appearance = self.appearance.improved(view.features, self._with_strokes(beliefs))
         self._shown = beliefs[1] + np.float32(self._whiteness) * view.overruled(colour, beliefs)
         if self._stage is COARSE:
             near = around(placed > 0, NEAR)
             self._strays = view.strays(self._shown > 1 / 3, near)  # `overruled` shrinks what it shows
         self._shown[self._strays] = 0
-        self.pose = aligner.improved(self.pose, *self.vote(odds.shape))
+        self._align(aligner, self.vote(odds.shape))
+
+    def _align(self, aligner: Aligner, vote: Vote) -> None:
+        if aligner.searching and (jump := aligner.jump(vote.foreground)) is not None:
+            self.pose = self._home = jump @ self.pose
+        elif self._stage is COARSE and (mirror := aligner.mirror(vote.foreground)) is not None:
+            self.move(mirror)
+        else:
+            self.pose = aligner.improved(self.pose, self._home, *vote)
+
+    def move(self, matrix: Doubles) -> None:
+        self.pose, self._home = matrix @ self.pose, matrix @ self._home
 
     def _placed(self, odds: Floats) -> PlacedShape:
         return PlacedShape(odds, self.pose, self._stage.prior_share(self._whiteness), self._barred)
 
     def vote(self, frame: Triple) -> Vote:
         return Vote(*self.view.shows(np.array([self._shown, self.view.inside]), self.pose, frame))
-
-    def _train(self, shares: np.ndarray) -> None:
-        values = self.view.values.reshape(self.units.channels, -1)
-        weights = self._with_strokes(shares * self.view.inside)
-        background, foreground = (Mixture.start(values, own.reshape(-1), COMPONENTS, FLOOR) for own in weights)
-        self.appearance = background, foreground
 
     def _with_strokes(self, beliefs: Floats) -> Floats:
         if self.view.painted is None:
@@ -151,6 +208,13 @@ class Member:
             self.pose = np.eye(4)
         fusion, appearance = FINE.fusion(self.scene), None if blank else self.appearance
         scores = partial(
-            fused_tile, fusion, box_of(self.scene.grid), self.view.edge_level, appearance, self._placed(odds)
+            fused_tile,
+            fusion,
+            self.scene.grid,
+            self._axes,
+            self._content,
+            self.view.edge_level,
+            appearance,
+            self._placed(odds),
         )
         return ImageFit.of(LocalPass(scores, self.units, halo_of(fusion), Evidence(2)), self.pose, fit, blank)

@@ -7,6 +7,7 @@ A pose is the affine map from an image's box to the frame's, as a 4x4 matrix.
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +20,15 @@ from ...core.stats.windows import Window
 
 STIFFNESS = 1.5
 """How firmly an image that matches the shape badly is held in its first pose."""
-JUMP = 1.25
-"""A search moves an image only if that makes its overlap with the shape this many times larger."""
+JUMP, LEAST_JUMP = 0.25, 0.03
+"""A search moves an image only if that makes up this share of what its correlation with the shape lacks, and this
+much more."""
+SIZES = (1, 1.4, 0.7, 0.5, 0.35)
+"""Of an object, relative to the shape, that a search can try."""
+MIRROR = 1.03
+"""An image is mirrored if that makes its overlap with the shape this many times larger."""
+HANDED = 0.1
+"""A shape has two hands if its asymmetry has this share of its energy."""
 LONGEST_STEP = 0.2
 SCALES = (0.2, 5.0)
 
@@ -107,6 +115,41 @@ def blurred(plane: Floats, sigma: float) -> Floats:
     return np.ascontiguousarray(window.sum(padded)[inner])
 
 
+def _middle(plane: Floats) -> float:
+    """The centre of mass along X."""
+    return float((plane * box_coordinates(plane.shape)[2]).sum() / (plane.sum() + 1e-6))
+
+
+def _mirror(about: float) -> Doubles:
+    mirror = np.diag([1.0, 1, -1, 1])
+    mirror[2, 3] = 2 * about
+    return mirror
+
+
+def _asymmetry(plane: Floats) -> Floats:
+    centred = np.roll(plane, -round(_middle(plane) * plane.shape[2] / 2), axis=2)
+    return (centred - centred[..., ::-1]).ravel()
+
+
+def other_hand(shape: Floats) -> Doubles | None:
+    """The pose of a shape's mirror image, unless that is much the same."""
+    return _mirror(_middle(shape)) if np.square(_asymmetry(shape)).sum() > HANDED * np.square(shape).sum() else None
+
+
+def facing_one_way(votes: Sequence[Floats]) -> list[Doubles]:
+    """For each vote, the mirror or the identity that makes it face as most do.
+
+    The mean of both hands is symmetric and cannot tell them apart, but the principal axis of their asymmetry can.
+    """
+    asymmetry = np.array([_asymmetry(vote) for vote in votes])
+    energies, axes = np.linalg.eigh(asymmetry @ asymmetry.T)
+    hands = axes[:, -1] * (1 if np.median(axes[:, -1]) > 0 else -1)
+    handed = energies[-1] > HANDED * sum(float(np.vdot(vote, vote)) for vote in votes)
+    return [
+        _mirror(_middle(vote)) if handed and hand < 0 else np.eye(4) for vote, hand in zip(votes, hands, strict=True)
+    ]
+
+
 @dataclass(frozen=True, eq=False)
 class Aligner:
     """Gauss-Newton steps that bring an image's foreground onto a template.
@@ -137,32 +180,60 @@ class Aligner:
         curvature = np.einsum("in,jn->ij", flat, flat, dtype=np.float64) / template.size
         return cls(template, (tuple(rows), tuple(columns)), twice, curvature, searching)
 
-    def improved(self, pose: Doubles, vote: Floats, cover: Floats) -> Doubles:
+    def improved(self, pose: Doubles, home: Doubles, vote: Floats, cover: Floats) -> Doubles:
         """`vote` is the image's foreground in the frame under this pose, and `cover` where the image has pixels."""
         if not self.entries[0]:
             return pose
-        if self.searching and (jump := self._best_shift(vote)) is not None:
-            return jump @ pose
         residual = (vote - cover * self.template).reshape(-1)
-        # A Gaussian prior on the pose, which counts for more the worse the image matches.
+        # A Gaussian prior on the pose, about `home`, which counts for more the worse the image matches.
         held = STIFFNESS * float(residual @ residual) / len(residual)
-        pull = self.slopes @ residual / len(residual) - held * (pose - np.eye(4))[self.entries]
+        pull = self.slopes @ residual / len(residual) - held * (pose @ np.linalg.inv(home) - np.eye(4))[self.entries]
         change = np.linalg.solve(self.curvature + (held + 1e-4) * np.eye(len(pull)), pull)
         step = np.eye(4)
         step[self.entries] += change.clip(-LONGEST_STEP, LONGEST_STEP)
         scales = np.linalg.svd((step @ pose)[:3, :3], compute_uv=False)
         return step @ pose if SCALES[0] < scales.min() and scales.max() < SCALES[1] else pose
 
-    def _best_shift(self, vote: Floats) -> Doubles | None:
-        """By cross-correlation, which also finds an object that lies clear of the template."""
-        enough = JUMP * max(float(np.vdot(self.template, vote)), 0) + 1
-        if np.linalg.norm(self.template) * np.linalg.norm(vote) <= enough:  # which no shift can exceed
+    def _moved(self, matrix: Doubles) -> Floats:
+        """The template as an image with this pose would show it, and 0 beyond the frame."""
+        grid = self.template.shape
+        margin = np.eye(4)
+        margin[:3, 3] = 1
+        return warp(np.pad(self.template, 1), margin @ indices_of(grid) @ matrix @ box_of(grid), grid)
+
+    @functools.cached_property
+    def _lengths(self) -> list[int]:
+        return [fft.next_fast_len(3 * n // 2, real=True) for n in self.template.shape]
+
+    @functools.cached_property
+    def _sized(self) -> list[tuple[Doubles, NDArray]]:
+        """For each of the sizes, the pose and the spectrum of the normalised template."""
+        poses = [np.diag([*(1 / size if n > 1 else 1 for n in self.template.shape), 1.0]) for size in SIZES]
+        seen = map(self._moved, poses)
+        spectra = [fft.rfftn(plane / (np.linalg.norm(plane) + 1e-6), self._lengths) for plane in seen]
+        return list(zip(poses, spectra, strict=True))
+
+    def jump(self, vote: Floats, any_size: bool = False) -> Doubles | None:
+        """A much better pose, by cross-correlation, which also finds an object that lies clear of the template."""
+        now = max(float(np.vdot(self.template, vote) / (np.linalg.norm(self.template) + 1e-6)), 0)
+        perfect = float(np.linalg.norm(vote))
+        best, jump = now + JUMP * (perfect - now) + LEAST_JUMP * perfect + 1e-3, None
+        if best >= perfect:
             return None
-        lengths = [fft.next_fast_len(2 * n - 1, real=True) for n in vote.shape]
-        match = fft.irfftn(fft.rfftn(self.template, lengths) * fft.rfftn(vote, lengths).conj(), lengths)
-        if match.max() <= enough:
-            return None
-        best = np.array(np.unravel_index(match.argmax(), match.shape))
-        shift = np.eye(4)
-        shift[:3, 3] = 2 * np.where(best < vote.shape, best, best - lengths) / vote.shape
-        return shift
+        spectrum = fft.rfftn(vote, self._lengths).conj()
+        for pose, template in self._sized if any_size else self._sized[:1]:
+            match = fft.irfftn(template * spectrum, self._lengths)
+            if match.max() > best:
+                best, at = match.max(), np.array(np.unravel_index(match.argmax(), match.shape))
+                shift = np.eye(4)
+                shift[:3, 3] = 2 * np.where(2 * at < self._lengths, at, at - self._lengths) / vote.shape
+                jump = pose @ shift
+        return jump
+
+    def mirror(self, vote: Floats) -> Doubles | None:
+        """The swap of left and right, if that suits the vote better. Both ways, the centres are laid together."""
+        ours, theirs = _middle(self.template), _middle(vote)
+        mirror, shift = _mirror((ours + theirs) / 2), np.eye(4)
+        shift[2, 3] = ours - theirs
+        mirrored, shifted = (float(np.vdot(self._moved(matrix), vote)) for matrix in (mirror, shift))
+        return mirror if mirrored > MIRROR * max(shifted, float(np.vdot(self.template, vote))) + 1e-3 else None

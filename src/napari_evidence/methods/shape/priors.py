@@ -27,6 +27,12 @@ def log_odds(prior: Floats) -> Floats:
     return np.log(held / (1 - held))
 
 
+def surroundings(prior: Floats) -> Floats:
+    """1 on and near the object that a given prior means, and falling to 0 away from it."""
+    near = blurred(prior, DEPARTURE * max(prior.shape))
+    return (near / np.float32(0.3 * near.max() + 1e-9)).clip(0, 1)
+
+
 def reduced(prior: Floats, points: int) -> Floats:
     """With about this many pixels at most."""
     shrink = (prior.size / points) ** (1 / max(np.squeeze(prior).ndim, 1))

@@ -20,8 +20,8 @@ from ...core.tiling.threads import parallel_map
 from . import priors
 from .members import Member, Vote
 from .model import ImageFit, ShapeModel, typical
-from .poses import Aligner, blurred, resized
-from .stack import groups
+from .poses import Aligner, blurred, facing_one_way, resized
+from .stack import FOREGROUND, groups
 from .views import COARSE, FINE
 
 Answer = TypeVar("Answer")
@@ -56,18 +56,13 @@ class RobustShapeModel(ShapeModel[None]):
         ]
         odds, aligner = priors.log_odds(self.prior), Aligner.to(self.prior, ALIGNING_BLUR)
 
-        def placed(member: Member) -> None:
-            member.start(rough)
-            for guide in guides:
-                member.step(*guide)
-
         def outlined(member: Member) -> ImageFit:
             for _ in range(FINE_ITERATIONS - 1):  # the local pass is the last
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
 
         def together(members: list[Member]) -> list[ImageFit]:
-            _for_each(placed, members)
+            members = _for_each(lambda member: member.placed(rough, guides), members)
             parallel_map(Member.refine, members)
             return _for_each(outlined, members)
 
@@ -94,23 +89,27 @@ def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> I
     frame = typical(scenes)
     coarse, fine = (Lattice.over(frame, stage.budget(frame.grid)).shape for stage in (COARSE, FINE))
     given = priors.from_strokes(scenes, coarse) if start is None else resized(start, coarse)
-    ballot = Ballot(members, priors.dome(coarse) if given is None else given)
-    for member in members:
-        member.start(ballot.prior)
-    yield from itertools.islice(ballot.iterate(4 * tolerance, SEARCHES), COARSE_ITERATIONS)
+    first = priors.dome(coarse) if given is None else given
+    guides = [(priors.log_odds(first), Aligner.to(first, ALIGNING_BLUR, searching=True))] * 2
+    members = _for_each(lambda member: member.placed(first, guides), members)
+    for member, mirror in zip(members, facing_one_way([one.vote(coarse).foreground for one in members]), strict=True):
+        member.move(mirror)
+    meant = start is not None or any(FOREGROUND in scene.painted_ids for scene in scenes)
+    allowed = priors.surroundings(first) if meant else np.ones_like(first)
+    shape = CommonShape(members, first, allowed)
+    yield from itertools.islice(shape.iterate(4 * tolerance, SEARCHES), COARSE_ITERATIONS)
     parallel_map(Member.refine, members)
-    blank = _for_each(lambda member: member.is_blank(ballot.prior), members)
-    ballot = Ballot(
-        [member for member, out in zip(members, blank, strict=True) if not out], resized(ballot.prior, fine)
-    )
-    yield from ballot.iterate(tolerance)
+    blank = _for_each(lambda member: member.is_blank(shape.prior), members)
+    shown = [member for member, out in zip(members, blank, strict=True) if not out]
+    shape = CommonShape(shown, resized(shape.prior, fine), resized(allowed, fine))
+    yield from shape.iterate(tolerance)
 
 
-class Ballot:
-    """The shape as the mean of the images' votes."""
+class CommonShape:
+    """The shape as the mean of the images' votes, each counted as far as it is `allowed` where it falls."""
 
-    def __init__(self, members: Sequence[Member], start: Floats) -> None:
-        self.prior, self._members = start, members
+    def __init__(self, members: Sequence[Member], start: Floats, allowed: Floats) -> None:
+        self.prior, self._members, self._allowed = start, members, allowed
         self._weights = [PAINTED_VOTES if member.scene.painted_ids else 1.0 for member in members]
         self._total = self._start = Vote(START_VOTES * start, np.full_like(start, START_VOTES))
         self._votes = [Vote(*[np.zeros_like(start)] * 2)] * len(members)
@@ -118,7 +117,7 @@ class Ballot:
     def iterate(self, tolerance: float, searches: int = 0) -> Iterator[tuple[float, Floats]]:
         for count in itertools.count():
             step = partial(self._step, Aligner.to(self.prior, ALIGNING_BLUR, count < searches))
-            moved = self._count(_for_each(step, self._members))
+            moved = self._m_step(_for_each(step, self._members))
             # The frame may drift for ever, with all the poses, while nothing changes in the images.
             shown = sum(member.moved for member in self._members) / max(len(self._members), 1)
             change = min(moved, shown)
@@ -126,9 +125,9 @@ class Ballot:
             if change < tolerance:
                 return
 
-    def _count(self, votes: list[Vote]) -> float:
-        """The M-step of the shape. Gives the share of it that moved."""
-        votes = [Vote(foreground, cover + ABSENT_VOTES * (1 - cover)) for foreground, cover in votes]
+    def _m_step(self, votes: list[Vote]) -> float:
+        """Gives the share of the shape that moved."""
+        votes = [Vote(foreground * self._allowed, cover + ABSENT_VOTES * (1 - cover)) for foreground, cover in votes]
         total = Vote(*np.array(self._start))
         for vote, weight in zip(votes, self._weights, strict=True):
             for running, part in zip(total, vote, strict=True):

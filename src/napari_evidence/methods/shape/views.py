@@ -9,17 +9,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, kernel, rows, summing_kernel
-from ...core.input.scene import Scene, Triple
+from ...core.input.scene import Region, Scene, Triple
 from ...core.stats.fusion import Fusion, support
 from ...core.stats.gaussians import normalise
-from ...core.stats.mixtures import Mixture
 from ...core.stats.windows import Window
 from ...core.tiling.tiles import Halo, Tile
+from .appearance import POSITION, Appearance
 from .poses import box_of, indices_of, warp
 from .stack import CLASS_IDS, FOREGROUND
-
-Appearance = tuple[Mixture, Mixture]
-"""Of the background and the foreground."""
 
 APPEARANCE_CAP = 4.0
 """The most weight of evidence that one pixel's colour has."""
@@ -68,6 +65,8 @@ class View:
     """The pixels of a tile, with a margin of left-out ones around the image."""
 
     values: Floats
+    features: Floats
+    """The values, followed by the position."""
     inside: Floats
     """1 where the pixel takes part, else 0."""
     trust: Floats
@@ -83,10 +82,11 @@ class View:
         tile: Tile,
         fusion: Fusion,
         box: Doubles,
+        axes: Triple,
         painted: NDArray | None,
         edge_level: float | None = None,
     ) -> View:
-        """`box` is that of the tile's scene. Without an `edge_level` the tile's own is measured."""
+        """`box` is the scene's. Colours may vary along `axes`. Without an `edge_level`, the tile's is measured."""
         inside, edges = tile.valid.astype(np.float32), np.zeros(tile.valid.shape, np.float32)
         for radius, stride in zip(fusion.window.radius, edges.strides, strict=True):
             if radius:
@@ -97,7 +97,11 @@ class View:
         shift = np.eye(4)
         shift[:3, 3] = [s.start for s in tile.region]
         painted = None if painted is None else painted * tile.valid
-        return cls(tile.values, inside, trust, edge_level, painted, box @ shift, fusion)
+        box, indices = box @ shift, np.indices(inside.shape, sparse=True)
+        places = [np.broadcast_to(POSITION * (box[a, a] * indices[a] + box[a, 3]), inside.shape) for a in axes]
+        return cls(
+            tile.values, np.array([*tile.values, *places], np.float32), inside, trust, edge_level, painted, box, fusion
+        )
 
     def sees(self, field: Floats, pose: Doubles) -> Floats:
         """A field of the common frame at these pixels."""
@@ -109,13 +113,9 @@ class View:
 
     def colour(self, appearance: Appearance | None) -> Floats:
         """(2, z, y, x) weights of evidence from each pixel's value. No appearance means no object."""
-        weights = np.zeros((2, *self.inside.shape), np.float32)
         if appearance is None:
-            weights[0] = PAINTED / 2
-            return weights
-        for mixture, scores in zip(appearance, weights, strict=True):
-            mixture.log_density(self.values, scores)
-        return support(weights, APPEARANCE_CAP, self.inside)
+            return np.array([np.full_like(self.inside, PAINTED / 2), np.zeros_like(self.inside)])
+        return support(appearance.log_likelihoods(self.features), APPEARANCE_CAP, self.inside)
 
     def fused(self, colour: Floats, odds: Floats) -> Floats:
         """Dempster's rule over colour, the shape's discounted log odds, strokes and neighbours."""
@@ -216,16 +216,22 @@ class PlacedShape:
 
 def fused_tile(
     fusion: Fusion,
-    box: Doubles,
+    grid: Triple,
+    axes: Triple,
+    content: Region,
     edge_level: float,
     appearance: Appearance | None,
     shape: PlacedShape,
     tile: Tile,
 ) -> Floats:
-    """The local pass at full resolution."""
+    """The local pass at full resolution. Outside the `content` lies a frame, which is background."""
     painted = None if tile.scene.seeds is None else tile.cut(tile.scene.seeds)
-    view = View.of(tile, fusion, box, painted, edge_level)
-    return view.fused(view.colour(appearance), shape.at(view))
+    view = View.of(tile, fusion, box_of(grid), axes, painted, edge_level)
+    odds = shape.at(view)
+    for axis, (here, kept, n) in enumerate(zip(tile.region, content, grid, strict=True)):
+        along = np.arange(here.start, here.stop).clip(0, n - 1)
+        np.moveaxis(odds, axis, 0)[(along < kept.start) | (along >= kept.stop)] = -PAINTED / 2
+    return view.fused(view.colour(appearance), odds)
 
 
 @kernel
