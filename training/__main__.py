@@ -15,7 +15,7 @@ from .examples import Stream
 from .network import Network
 
 WEIGHTS = Path(__file__).parents[1] / "src/napari_evidence/evidence/guess/weights.npz"
-STEPS = 44_000
+STEPS = 34_000
 RATE = 4e-3
 SAVE_EVERY = 1000
 

@@ -8,12 +8,33 @@ import numpy as np
 from .chance import Chance, blur
 
 
-def field_stop(rng: Chance, side: int, square: bool = True) -> np.ndarray:
-    """The share of the light that a round or square aperture lets through."""
-    y, x = (np.abs(along / side - rng.normal(0.5, 0.03)) * rng.size(0.85, 1.18) for along in np.ogrid[:side, :side])
-    power = 2 if rng.happens(0.65) or not square else rng.uniform(2.5, 6)
-    radius = ((y**power + x**power) ** (1 / power) / rng.uniform(0.38, 0.62 if power == 2 else 0.5)).astype(np.float32)
-    return ((1 - radius) * side / rng.size(1, 0.12 * side) / 2 + 0.5).clip(0, 1)
+def aperture(rng: Chance, side: int, square: bool = True) -> np.ndarray:
+    """The distance from the middle of a round or square aperture, in its radii. The scene may be a crop of it."""
+    power = 2 if rng.happens(0.75) or not square else rng.uniform(2.5, 6)
+    radius, middle = rng.uniform(0.4, 0.62 if power == 2 else 0.5), rng.normal(0.5, 0.025, 2)
+    if rng.happens(0.3):
+        radius, heading = rng.uniform(0.6, 1.1), rng.uniform(0, 7)
+        middle = 0.5 + (radius - rng.uniform(0.3, 0.55)) * np.array([np.sin(heading), np.cos(heading)])
+    stretch = rng.size(0.85, 1.18) if rng.happens(0.3) else 1
+    y, x = (np.abs(along / side - at) for along, at in zip(np.ogrid[:side, :side], middle, strict=True))
+    return (((y * stretch) ** power + (x / stretch) ** power) ** (1 / power) / radius).astype(np.float32)
+
+
+def stopped(rng: Chance, image: np.ndarray, square: bool) -> tuple[np.ndarray, np.ndarray]:
+    """A (y, x, C) image of light as seen through a field stop or in a dish, and where it is hidden."""
+    side, radius = len(image), aperture(rng, len(image), square)
+    hidden = ((radius - 1) * side / (rng.size(1, 0.12 * side) if rng.happens(0.5) else 1) / 2 + 0.5).clip(0, 1)
+    if rng.happens(0.15):  # a notch marks the way up
+        y, x = np.argwhere(radius == radius[radius > min(0.97, radius.max() - 0.01)].min())[0]
+        cv2.circle(hidden, (int(x), int(y)), int(side * rng.uniform(0.02, 0.04)), 0, -1)
+    image = image * np.exp(-np.float32(rng.size(0.05, 1.5)) * radius**2)[..., None]
+    if rng.happens(0.75):
+        return image * (1 - hidden[..., None] * np.float32(1 - rng.size(0.005, 0.2))), hidden
+    level, width = np.median(image), rng.size(0.01, 0.06)
+    rim = np.exp(-(((radius - 1 - width) / width) ** 2)) * rng.uniform(-1, 1.2)
+    rim *= np.exp(0.4 * rng.field(side, side / 4))
+    table = rng.size(0.2, 2) * np.exp(0.1 * rng.white(image.shape[2]) + 0.1 * rng.field(side, side / 2)[..., None])
+    return image + hidden[..., None] * (level * np.maximum(table + rim[..., None], 0.02) - image), hidden
 
 
 def blank_region(rng: Chance, side: int) -> np.ndarray:
@@ -68,7 +89,7 @@ def overprinted(rng: Chance, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     dark, bright = (dark, bright) if rng.happens(0.5) else (bright, dark)
     foreign = np.zeros((side, side), np.float32)
     if rng.happens(0.1):
-        foreign = blank_region(rng, side) if rng.happens(0.8) else 1 - field_stop(rng, side).round()
+        foreign = blank_region(rng, side) if rng.happens(0.8) else (aperture(rng, side) > 1).astype(np.float32)
         foreign = blur(foreign, rng.uniform(0, 0.45))
         fill = dark + (high - low) * 0.01 * rng.happens(0.15) * rng.white(side, side, 1)
         image = image + foreign[..., None] * (fill - image)
@@ -87,6 +108,6 @@ def masked(rng: Chance, side: int) -> np.ndarray:
         valid[int(side * rng.uniform(0.5, 1)) :] = False
         valid[:, int(side * rng.uniform(0.8, 1)) :] = False
     if rng.happens(0.08):
-        kept = rng.field(side, side * rng.size(0.05, 0.5)) > -0.7 if rng.happens(0.5) else field_stop(rng, side) > 0.5
+        kept = rng.field(side, side * rng.size(0.05, 0.5)) > -0.7 if rng.happens(0.5) else aperture(rng, side) < 1
         valid &= kept if kept.mean() > 0.4 else True
     return valid

@@ -198,10 +198,11 @@ def _clutter(rng: Chance, side: int, objects: Population, faint: float) -> list[
             (rng.random((side, side), np.float32) < rng.size(1e-4, 4e-3)).astype(np.float32), rng.uniform(0.5, 1.1)
         )
         layers.append(specks / max(specks.max(), 1e-6) * rng.sign() * faint * rng.size(0.4, 3))
-    if rng.happens(0.05):  # a flare, or a bright piece of dirt out of focus
+    for _ in range(rng.integers(1, 3) * rng.happens(0.2 if objects.kind in shapes.LINES else 0.05)):  # flares and blots
         y, x = np.ogrid[:side, :side]
         distance = np.hypot(y - rng.uniform(0, side), x - rng.uniform(0, side)).astype(np.float32)
-        layers.append(faint * rng.size(0.5, 6) / (1 + (distance / rng.size(2 * chord, side / 3)) ** 2) ** 2)
+        height = faint * rng.size(0.5, 5) * (rng.sign() if objects.kind in shapes.LINES else 1)
+        layers.append(height / (1 + (distance / rng.size(2.5 * chord, side / 3)) ** 2) ** 2)
     return layers
 
 
@@ -227,17 +228,21 @@ def _specimen(rng: Chance, side: int, channels: int) -> tuple[np.ndarray, Popula
         )
         level = np.quantile(light[::2, ::2], 1 - objects.cover.mean())
         objects.cover, faint = blur((light > max(level, 0.4 * np.quantile(light, 0.995))).astype(np.float32), 0.5), 0.2
+    if channels > 1 and rng.happens(0.15):  # hardly brighter than the ground, but of another hue
+        colourful = rng.size(1.5, 5)
     tint = _tint(rng, channels, colourful)
     image = _fringes(rng, objects, light, faint)[..., None] * tint
     if channels > 1 and rng.happens(0.3):
         hues = objects.each(rng.normal(size=int(objects.ids.max()) + 1) * rng.uniform(0.3, 1))
-        image += hues[..., None] * rng.white(channels) * np.float32(faint * colourful * 0.4)
+        image += hues[..., None] * rng.white(channels) * np.float32(faint * min(colourful, 1) * 0.4)
     layers = _clutter(rng, side, objects, faint) if rng.happens(0.88) else []
     hidden = 1 - objects.cover * (rng.uniform(0.5, 1) * rng.happens(0.5))
     for layer in layers:
-        own = tint if rng.happens(0.3) else _tint(rng, channels, colourful * rng.random())
+        own = tint if rng.happens(0.3) else _tint(rng, channels, min(colourful, 1.3) * rng.random())
         image += (layer * hidden)[..., None] * own
-    if channels > 1 and rng.happens(0.25):  # light and shade, which only colour sees through
+    if channels > 1 and rng.happens(
+        0.7 if colourful > 1.3 else 0.25
+    ):  # light and shade, which only colour sees through
         chroma = np.float32(np.std(tint) * faint * rng.size(0.3, 1.5))
         image += (chroma * rng.fractal(side, rng.size(2, side / 3), rng.uniform(0.4, 0.9)))[..., None]
     return image, objects, faint
@@ -328,13 +333,20 @@ def scene(rng: Chance, side: int) -> Scene:
         deviation *= float(np.exp(-density / 3))
     if rng.happens(0.55):
         image = image * np.exp(rng.size(0.02, 0.4) * rng.field(side, side * rng.size(0.4, 1.5)))[..., None]
+    if channels > 1 and rng.happens(0.7):  # the colour of the ground or the lamp
+        colour = np.exp(rng.size(0.05, 0.7) * rng.white(channels))
+        image = (
+            image * colour / colour.mean() if rng.happens(0.6) else image + image.mean() * (colour / colour.min() - 1)
+        )
     foreign = np.zeros((side, side), np.float32)
-    if rng.happens(0.12):
+    if rng.happens(0.13):
+        image = image + image.mean() * np.float32(
+            rng.size(0.3, 5) * rng.happens(0.35)
+        )  # faint objects, in a stark frame
+        image, foreign = frames.stopped(rng, image, square=bool(chord))
+    elif rng.happens(0.06):
         y, x = (np.arange(side, dtype=np.float32) / side - rng.normal(0.5, 0.07) for _ in "yx")
         image = image * np.exp(-np.float32(rng.size(0.3, 6)) * (y[:, None] ** 2 + x**2))[..., None]
-        if rng.happens(0.6):
-            foreign = 1 - frames.field_stop(rng, side, square=bool(chord))
-            image = image * (1 - foreign[..., None] * np.float32(rng.uniform(0.85, 1)))
     image = _recorded(rng, image if clean else _noisy(rng, image.astype(np.float32), deviation, not chord), not chord)
     image, printed = frames.overprinted(rng, image)
     foreign, valid = np.maximum(foreign > 0.4, printed), frames.masked(rng, side)

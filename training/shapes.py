@@ -102,7 +102,7 @@ def one_object(rng: Chance, ids: np.ndarray, width: float) -> None:
         box = np.array([1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j]) * np.exp(1j * rng.uniform(0, 2) * rng.happens(0.4))
         outlines = np.tile(0.9 * box, (count, 1))
     else:
-        outlines = _outlines(rng, count, 96, rng.size(0.01, 0.3), 1 + rng.size(0.05, 4))
+        outlines = _outlines(rng, count, 96, rng.size(0.04 if tight else 0.01, 0.3), 1 + rng.size(0.05, 4))
     _fill(ids, places[:, None] + radii[:, None] * outlines)
 
 
@@ -263,7 +263,7 @@ KINDS = {
     rods: (7, 1.2, 0.09),
     colonies: (3, 2.0, 0.07),
     fibres: (5, 0.8, 0.05),
-    trees: (8, 0.8, 0.04),
+    trees: (9, 0.8, 0.04),
     writing: (7, 0.8, 0.035),
     sheet: (4, 6.0, 0.3),
     web: (3, 1.0, 0.04),
