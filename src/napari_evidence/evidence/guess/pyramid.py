@@ -31,8 +31,8 @@ SCEPTICISM = 1.5
 """Taken off the log odds that there are objects, since few of the network's training scenes were empty."""
 FRAMED = 0.02
 """If this share of a scene is not the specimen, it is looked at again without that."""
-RIM = 9
-"""In cells: the width of the band along a frame's edge in which both looks must agree on an object."""
+RIM = 3
+"""In cells: the band along its edge is left out too, and keeps what the first look made of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,10 @@ class Guess:
     def onto(self, cells: Cells) -> Floats:
         return self.cells.onto(cells, self.log_odds[None])[0]
 
-    def specimen(self, cells: Cells) -> Booleans:
-        """Which of these cells show it."""
-        return self.onto(cells) > self.FOREIGN / 2
+    def clear_of_frames(self, cells: Cells) -> Booleans:
+        """Which of these cells show the specimen, and none of a frame's soft edge."""
+        lowest = ndimage.minimum_filter(self.log_odds, 2 * RIM + 1)
+        return self.cells.onto(cells, lowest[None])[0] > self.FOREIGN / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,14 +108,10 @@ class Pyramid:
         cells, total = useful[-1][0].cells, sum(share for _, share in useful)
         maps = [view.cells.onto(cells, view.log_odds(polarity) * f32(share / total)) for view, share in useful]
         objects, foreign = sum(maps[1:], maps[0])
-        specimen = foreign < np.maximum(objects, 0)
+        objects = np.where(foreign < np.maximum(objects, 0), objects.clip(-Guess.SUREST, Guess.SUREST), Guess.FOREIGN)
         if self.first_look:
-            inside, before = self.first_look.specimen(cells), self.first_look.onto(cells)
-            # What is left of a frame's soft edge looks like an object once the frame is gone.
-            objects = np.where(ndimage.minimum_filter(inside, RIM), objects, np.minimum(objects, before))
-            specimen &= inside
-        objects = objects.clip(-Guess.SUREST, Guess.SUREST) * f32(outlines)
-        return Guess(cells, np.where(specimen, objects, f32(Guess.FOREIGN)), outlines)
+            objects = np.where(self.first_look.clear_of_frames(cells), objects, self.first_look.onto(cells))
+        return Guess(cells, objects if outlines else np.where(objects < -Guess.SUREST, objects, f32(0)), outlines)
 
 
 def shows_anything(survey: Survey) -> bool:
@@ -155,7 +152,7 @@ def _views(survey: Survey, overview: int, first_look: Guess | None = None) -> It
     while size(step) <= MOST_CELLS:
         if step < survey.step:
             survey = Survey.with_step(scene, survey.units, survey.signal, step)
-        weights = survey.weights * first_look.specimen(survey.cells) if first_look else survey.weights
+        weights = survey.weights * first_look.clear_of_frames(survey.cells) if first_look else survey.weights
         yield View.of(survey, weights, step, orientation)
         if step == 1:
             return

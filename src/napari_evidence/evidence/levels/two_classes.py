@@ -13,7 +13,7 @@ from ...core.stats.moments import Moments
 from ...core.stats.starts import quantiles
 from ...core.stored import stored
 from ...core.tiling.cells import Cells
-from ..survey import Survey
+from ..survey import Survey, extent
 from .shading import LocalMeans, Shading, commonest_trend
 
 CORE = 0.48
@@ -28,6 +28,8 @@ CLEARANCE = 2
 """In deviations of the noise that is left: a lower border would let noise outvote sparse objects."""
 UNGUIDED_WINDOW = 2.5
 """In object sizes: without a guess to tell the objects from it, the background is averaged this widely."""
+LEAST_WINDOWS = 6
+"""Across the image, so that local means follow the shading of an object that fills it."""
 AMBIGUOUS = 0.1
 """A point within this share of the contrast from the border could be of either class."""
 TEXTURE = 0.3
@@ -100,9 +102,10 @@ def discriminant(survey: Survey, objects: Booleans, noise: Doubles) -> Doubles:
 def from_guess(survey: Survey, guess: Floats, polarity: int) -> Iterator[Estimate]:
     """EM from the guess's log odds at the points, which stay a source in each E-step. Both classes must have points."""
     objects = (guess > 0) & survey.counted
-    field = _Field(survey, polarity, objects, LocalMeans(survey, survey.mean_chord(objects)))
+    size = survey.mean_chord(objects)
+    field = _Field(survey, polarity, objects, LocalMeans(survey, min(size, extent(survey.scene) / LEAST_WINDOWS)))
     contrast = field.values.mean(where=objects) - field.values.mean(where=survey.counted & ~objects)
-    levels = TwoClasses(polarity, contrast=max(float(contrast), 1e-3), size=field.means.size)
+    levels = TwoClasses(polarity, contrast=max(float(contrast), 1e-3), size=size)
     while True:
         field.update_ground(levels)
         levels = replace(levels, contrast=max(quantiles(field.above[field.objects], 0.5)[0], 1e-3))

@@ -14,9 +14,10 @@ from ....core.compiled import Doubles
 from ....core.input.scene import Scene, loaded
 from ....core.input.units import Units
 from ....core.stats.padding import find_padding
+from ....core.stats.starts import PLATEAUS, otsu_thresholds, unexplained_share
 from ....core.tiling.cells import Cells
 from ....evidence.calibration import MIN_NOISE, calibrate
-from ....evidence.guess.pyramid import Guess, Pyramid
+from ....evidence.guess.pyramid import SETTLED, Guess, Pyramid
 from ....evidence.levels import two_classes
 from ....evidence.levels.shading import commonest_trend
 from ....evidence.levels.two_classes import Estimate, TwoClasses
@@ -67,23 +68,27 @@ class Examination:
 
     def contexts(self, polarity: int) -> Iterator[tuple[float, Context]]:
         """After each iteration, the share of the objects that it moved, and the context."""
-        guess = self.pyramid.guess(polarity, outlines=not self.crop)
+        guess, presence = self.pyramid.guess(polarity, outlines=not self.crop), self.pyramid.presence
+        if presence < SETTLED and not self.crop and (plateau := _plateau(self.survey, polarity)):
+            guess, presence = plateau, SETTLED
         log_odds = guess.at(self.survey.cells.positions)
         survey = replace(self.survey, weights=self.survey.weights * (log_odds > guess.FOREIGN / 2))
-        objects, direction = (log_odds > 0) & survey.counted, np.eye(len(self.noise))[0]
+        objects, brightness = (log_odds > 0) & survey.counted, np.eye(len(self.noise))[0]
         if self.crop:
             yield from self._from_crop(survey, guess, self.crop.contexts(polarity))
-        elif self.pyramid.presence < 0 or not 0 < np.count_nonzero(objects) < np.count_nonzero(survey.counted):
-            survey, presence = self._projected(survey, direction), min(self.pyramid.presence, 0)
+        elif presence < 0 or not 0 < np.count_nonzero(objects) < np.count_nonzero(survey.counted):
+            survey, presence = self._projected(survey, brightness), min(presence, 0)
             nowhere = Guess(Cells(survey.scene.grid, (1, 1, 1)), np.full((1, 1, 1), presence - 1, np.float32))
             nothing = Context(survey.units, survey.signal, TwoClasses(polarity, cap=0.0), commonest_trend(survey))
             yield 0.0, replace(nothing, blank=self.blank, guess=nowhere, empty=True, presence=presence)
         else:
-            if len(direction) > 1 and (found := two_classes.discriminant(survey, objects, self.noise)).any():
-                survey = self._projected(survey, polarity * found)
-            else:
-                survey = self._projected(survey, direction)
-            presence, side = self.pyramid.presence, polarity * self.pyramid.brighter
+            found = (
+                polarity * two_classes.discriminant(survey, objects, self.noise) if len(brightness) > 1 else brightness
+            )
+            survey, side = (
+                self._projected(survey, found if found.any() else brightness),
+                polarity * self.pyramid.brighter,
+            )
             for estimate in two_classes.from_guess(survey, log_odds, polarity):
                 context = _context(survey, estimate)
                 yield estimate.change, replace(context, blank=self.blank, guess=guess, presence=presence, side=side)
@@ -132,6 +137,15 @@ def known_context(survey: Survey, levels: TwoClasses) -> Context:
 def _context(survey: Survey, estimate: Estimate) -> Context:
     weights = survey.impulse_weights(estimate.objects.view(np.uint8), 2)
     return Context(survey.units, survey.signal, estimate.levels, estimate.shading, weights)
+
+
+def _plateau(survey: Survey, polarity: int) -> Guess | None:
+    """Two flat levels are two classes, even if the network is unsure, or takes one for a frame around nothing."""
+    values = survey.values[0] * np.float32(polarity)
+    if not survey.counted.any() or unexplained_share(values[survey.counted]) > PLATEAUS:
+        return None
+    upper = values > otsu_thresholds(values[survey.counted], 2)[0]
+    return Guess(survey.cells, np.where(upper, np.float32(2), np.float32(-2)))
 
 
 def _busiest(survey: Survey, pyramid: Pyramid) -> Scene:
