@@ -14,28 +14,40 @@ import numpy as np
 from scipy import ndimage
 
 from napari_evidence import gaussian_mixture, kmeans, shape_em
-from napari_evidence.methods.shape import members, poses, priors, robust, views
+from napari_evidence.methods.shape import appearance, frames, members, priors, views
 
 from .accuracy_strokes import print_table, switched
 from .inputs import public_case
 
-SETS = ("hands", "blood-cells", "horses")
+
+def without_hint(member, pose, prior, hint, guides, tried=members.Member._tried):
+    return tried(member, pose, prior, np.ones_like(hint), guides)
+
+
+SETS = ("hands", "blood-cells", "horses", "lungs")
 SWITCHES = {
     "Default": nullcontext(),
     "No fusion across neighbours": patch.object(views.Fusion, "__call__", lambda self, own, trust: own.copy()),
     "No edges in the fusion": patch.object(views, "EDGE", 1e9),
-    "One Gaussian per class": patch.object(members, "COMPONENTS", 1),
-    "No alignment": patch.object(poses.Aligner, "improved", lambda self, pose, *_: pose),
+    "One Gaussian per class": patch.object(appearance, "COMPONENTS", 1),
+    "No alignment": patch.object(members.Member, "_align", lambda *_: None),
+    "Colours alike everywhere": patch.object(views, "POSITION", 0),
+    "No enclosure in the start": patch.object(members.Member, "_tried", without_hint),
+    "No other starts": patch.object(members, "CLEAR", 0),
+    "No frames": patch.object(frames, "ABRUPT", 1),
+    "A given prior only starts": patch.object(priors, "surroundings", np.ones_like),
     "Every image taken as cluttered": patch.object(views.View, "whiteness", lambda *_: 0.0),
     "Every image taken as noisy": patch.object(views.View, "whiteness", lambda *_: 1.0),
     "Votes from beliefs alone": patch.object(views.View, "overruled", lambda *_: np.float32(0)),
-    "Shape as sure near as far": patch.multiple(priors, DEPARTURE=0, DOUBT=0.02),
-    "Images in their own prior": patch.object(robust.Ballot, "_without", lambda self, _: self.prior),
 }
 
 
 def right(labels, case):
     return f"{100 * np.mean(labels == case['truth']):.2f}"
+
+
+def with_channels(case):
+    return case if "channel_axis" in case else case | {"image": case["image"][..., None]}
 
 
 def segmented(case, **options):
@@ -76,7 +88,9 @@ def grabcut(case):
     def one(image):
         height, width = image.shape[:2]
         box = (width // 20, height // 20, width - width // 10, height - height // 10)
-        return cv2.grabCut(image, None, box, None, None, 5, cv2.GC_INIT_WITH_RECT)[0] % 2
+        return (
+            cv2.grabCut(image.repeat(3 // image.shape[-1], -1), None, box, None, None, 5, cv2.GC_INIT_WITH_RECT)[0] % 2
+        )
 
     return 1 + np.array([one(image) for image in case["image"]])
 
@@ -137,4 +151,4 @@ if __name__ == "__main__":
     parser.add_argument("tables", nargs="*", default=list(tables), help="any of " + ", ".join(tables))
     arguments = parser.parse_args()
     for table in arguments.tables:
-        tables[table]({name: public_case(arguments.cases, f"stack/{name}/stack.npz") for name in SETS})
+        tables[table]({name: with_channels(public_case(arguments.cases, f"stack/{name}/stack.npz")) for name in SETS})

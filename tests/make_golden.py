@@ -1,6 +1,6 @@
-"""Write tests/core/golden anew: a stored model of each kind, with its inputs and the labels that it gives.
+"""Add the missing cases to tests/core/golden: a stored model, with its inputs and the labels that it gives.
 
-Only run this when stored models are meant to change, which after a release takes a new format version.
+Those that are there stand for users' files, and are never remade.
 """
 
 from pathlib import Path
@@ -51,6 +51,8 @@ def load_case(path):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     for name, (method, images, shared, own) in examples().items():
+        if (FOLDER / f"{name}.model.npz").exists():
+            continue
         result = method(*images, **shared, **own)
         result.model.save(FOLDER / f"{name}.model.npz")
         np.savez_compressed(FOLDER / f"{name}.case.npz", images=images, labels=result.labels, **shared)

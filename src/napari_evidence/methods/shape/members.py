@@ -16,7 +16,7 @@ from ...core.model.maps import Evidence, LocalPass
 from ...core.stats.gaussians import normalise
 from ...core.tiling.lattice import Lattice
 from ...core.tiling.threads import parallel_map
-from ...core.tiling.tiles import read_tile
+from ...core.tiling.tiles import read_tile, whole
 from .appearance import Appearance
 from .frames import content_of
 from .hints import Hints
@@ -58,9 +58,9 @@ class Member:
     """Its foreground, as it votes."""
     _strays: Booleans
 
-    def __init__(self, scene: Scene, lattice: Lattice, sample: Scene) -> None:
-        """`sample` is the scene at the points of the lattice, in memory."""
-        content = content_of(sample)
+    def __init__(self, scene: Scene, lattice: Lattice, sample: Scene, hinted: bool) -> None:
+        """`sample` is the scene at the points of the lattice, in memory. See `RobustShapeModel.hinted`."""
+        content = content_of(sample) if hinted else whole(sample)
         self._content = tuple(
             slice(axis[s.start] if s.start else 0, axis[s.stop - 1] + 1 if s.stop < len(axis) else n)
             for axis, s, n in zip(lattice.axes, content, scene.grid, strict=True)
@@ -77,15 +77,18 @@ class Member:
         self._whiteness = 0.0
         self._barred: Floats | None = None
         self._hints = Hints.of(sample, Lattice.over(sample, COARSE.budget(scene.grid)), self.units)
+        self._hinted = hinted
         # Where noise is most of the variation, colours tied to places would only fit the noise.
-        self._axes = () if self._hints.noisy else tuple(axis for axis, n in enumerate(scene.grid) if n > 1)
+        self._axes = tuple(axis for axis, n in enumerate(scene.grid) if n > 1 and hinted and not self._hints.noisy)
         self._look(COARSE)
 
     @classmethod
-    def read(cls, scenes: Sequence[Scene]) -> list[Member]:
+    def read(cls, scenes: Sequence[Scene], hinted: bool = True) -> list[Member]:
         lattices = [Lattice.over(scene, FINE.budget(scene.grid)) for scene in scenes]
         samples = present([picked(*pair) for pair in zip(scenes, lattices, strict=True)])
-        return parallel_map(lambda parts: cls(*parts), zip(scenes, lattices, samples, strict=True))
+        return parallel_map(
+            lambda parts: cls(parts[0], parts[1], parts[2], hinted), zip(scenes, lattices, samples, strict=True)
+        )
 
     def refine(self) -> None:
         """Go on at the fine stage."""
@@ -115,6 +118,8 @@ class Member:
 
         EM confirms whatever it starts from, even an outline across smooth shading, so the edges must judge.
         """
+        if not self._hinted:
+            return self._tried(np.eye(4), prior, np.ones_like(prior), guides)
         best = self._tried(np.eye(4), prior, self._hints.enclosed, guides)
         if not self._hints.noisy and (mirror := other_hand(prior)) is not None:
             mirrored = self._tried(mirror, prior, self._hints.enclosed, guides)
@@ -167,7 +172,7 @@ class Member:
     def _align(self, aligner: Aligner, vote: Vote) -> None:
         if aligner.searching and (jump := aligner.jump(vote.foreground)) is not None:
             self.pose = self._home = jump @ self.pose
-        elif self._stage is COARSE and (mirror := aligner.mirror(vote.foreground)) is not None:
+        elif self._hinted and self._stage is COARSE and (mirror := aligner.mirror(vote.foreground)) is not None:
             self.move(mirror)
         else:
             self.pose = aligner.improved(self.pose, self._home, *vote)

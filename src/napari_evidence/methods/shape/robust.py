@@ -44,9 +44,12 @@ LEARNING_IMAGES, LEARNING_VALUES = 128, 2**26
 """The shape is learned from at most this many images, and from fewer if they would fill more memory than this."""
 
 
-@stored("shape", "prior")
+@stored("shape", "prior", "hinted")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RobustShapeModel(ShapeModel[None]):
+    hinted: bool = False
+    """Whether each image is searched for a frame, a better start and its mirror image, and colours vary with place."""
+
     def find(self, scenes: Sequence[Scene], contexts: Mapping[Scene, None]) -> list[ImageFit]:
         coarse = priors.reduced(self.prior, COARSE.budget(self.prior.shape))
         rough = blurred(coarse, CATCHING_BLURS[0])
@@ -66,7 +69,11 @@ class RobustShapeModel(ShapeModel[None]):
             parallel_map(Member.refine, members)
             return _for_each(outlined, members)
 
-        return [found for group in groups(scenes) for found in together(Member.read([scenes[i] for i in group]))]
+        return [
+            found
+            for group in groups(scenes)
+            for found in together(Member.read([scenes[i] for i in group], self.hinted))
+        ]
 
 
 def _for_each(function: Callable[[Member], Answer], members: Sequence[Member]) -> list[Answer]:
@@ -78,7 +85,7 @@ def _for_each(function: Callable[[Member], Answer], members: Sequence[Member]) -
 
 def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, start: Floats | None, tolerance: float) -> Updates:
     for change, prior in _learn(scenes, start, tolerance):
-        yield Update(change, partial(RobustShapeModel, prior=prior))
+        yield Update(change, partial(RobustShapeModel, prior=prior, hinted=True))
 
 
 def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> Iterator[tuple[float, Floats]]:
