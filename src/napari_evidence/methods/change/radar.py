@@ -52,7 +52,8 @@ class LogRatio:
         if negative[0] != negative[1] and high.min() < 0 <= low.max():
             raise ValueError("Only one date is in decibels. Convert the other with 20 * np.log10(amplitude).")
         decibels = bool(negative.any())
-        logs = [row * NEPERS if decibels else np.log(row[row > 0] if row.max() > 0 else [1]) for row in values]
+        nepers = min(NEPERS, 20 / (np.ptp([low, high]) + 1e-9))  # integer files hold decibels times 100 or more
+        logs = [row * nepers if decibels else np.log(row[row > 0] if row.max() > 0 else [1]) for row in values]
         clipped = 1 - min(map(len, logs)) / values.shape[1]
         measured = [(row.mean(), row.var(), np.quantile(row, DARKEST + clipped / 5)) for row in logs]
         means, variances, lows = np.transpose(measured).reshape(3, 2, -1)
@@ -60,7 +61,7 @@ class LogRatio:
         deviations[deviations < 1e-3] = 1
         floors = np.minimum((lows - means).min(axis=0) / deviations, -DARK)
         if decibels:
-            units = Units(means.ravel() / NEPERS, np.tile(deviations, 2) * HEADROOM / NEPERS)
+            units = Units(means.ravel() / nepers, np.tile(deviations, 2) * HEADROOM / nepers)
         else:
             units = Units(np.zeros(means.size), np.exp(means + BRIGHT * deviations).ravel())
         deviations, floors = np.array([deviations, floors], np.float32)[..., None, None, None]

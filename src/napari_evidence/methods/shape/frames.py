@@ -20,7 +20,7 @@ Side = tuple[int, int]
 def content_of(scene: Scene) -> Region:
     """The part of a scene in memory that lies inside its frame."""
     good = usable(scene)
-    image = np.where(good, scene.image, np.nan)
+    image = np.where(good, scene.image, np.float64(np.nan))
     plain = PLAIN * np.ptp(image[:, good]) if good.any() else 0.0
     widths: dict[Side, int] = {}
     begun: dict[Side, Any] = {}
