@@ -1,6 +1,6 @@
-"""The accuracy tables of strokes and of change detection, with each mechanism switched off in turn.
+"""The accuracy tables of strokes, with each source switched off in turn.
 
-    python -m benchmarks.accuracy_strokes CASES [strokes] [change]
+    python -m benchmarks.accuracy_strokes CASES
 
 CASES is a folder of public images, as `task/set/*.npz` with `image`, `truth` and the call's other arguments.
 """
@@ -13,33 +13,21 @@ from unittest.mock import patch
 import numpy as np
 from scipy import ndimage
 
-from napari_evidence import detect_change, evidential_em, score
-from napari_evidence.methods.change import evidence, model, sensors
-from napari_evidence.methods.evidential.strokes import colours, fit, nearness
+from napari_evidence import evidential_em, score
+from napari_evidence.evidence import nearness
+from napari_evidence.methods.evidential.strokes import learning
 from napari_evidence.methods.evidential.strokes import model as strokes
 
 from .inputs import public_case
 from .peers import grabcut_from_strokes
 
-STROKE_SWITCHES = {
+SWITCHES = {
     "Default": nullcontext(),
-    "One Gaussian per class": patch.object(colours, "COMPONENTS", 1),
-    "No smoothing of noise": patch.object(colours, "QUIET", 1),
+    "No colours": patch.object(strokes, "COLOUR_CAP", 0),
     "No nearness": patch.object(nearness, "SHARPNESS", 0),
-    "Paths pay for edges only": patch.object(nearness, "TOLL", 0),
-    "No fusion of the learnt colours": patch.object(strokes, "ROUNDS", 0),
-    "Never the unseeded appearance": patch.object(fit, "_explained", lambda *_: None),
-    "No corrections": patch.object(strokes, "corrections", lambda *_: None),
-    "Ignoring stranded look-alikes": patch.object(fit, "MOST_STRANDED", 1),
-}
-CHANGE_SWITCHES = {
-    "Default": nullcontext(),
-    "No smoothing": patch.object(evidence, "SMOOTHING", 0),
-    "No fusion": patch.object(model, "ROUNDS", 0),
-    "No class shares": patch.object(model, "RARITY", 0),
-    "No least distance": patch.object(model, "APART", 0),
-    "One variance for all": patch.object(model, "SHARED", slice(None)),
-    "No offset in the ratio": patch.object(sensors, "DARK", 1e-6),
+    "No unpainted pixels": patch.object(learning, "ANCHORS", 1e-6),
+    "No local corrections": patch.object(strokes, "corrections", lambda *_: 0),
+    "No neighbours": patch.object(strokes, "ROUNDS", 0),
 }
 
 
@@ -130,7 +118,7 @@ def stroke_tables(folder):
     nuclei.append(
         [case | {"image": tinted(case["image"], rng), "channel_axis": -1} for case in painted["bbbc039"][1][::3]]
     )
-    rows = list(switched(STROKE_SWITCHES, lambda: [mean(h, "iou") for h in groups] + [mean(n, "dice") for n in nuclei]))
+    rows = list(switched(SWITCHES, lambda: [mean(h, "iou") for h in groups] + [mean(n, "dice") for n in nuclei]))
     peer = [[scored(grabcut(case), case).iou[2] for case in group] for group in groups]
     columns = ["Development", "Confirmation", "Noisy", "Grey", "Nuclei", "Slipping", "Corrected", "Tinted"]
     print_table(columns, [*rows, ("OpenCV GrabCut", [*map(np.mean, peer), *[""] * len(nuclei)])])
@@ -140,30 +128,7 @@ def stroke_tables(folder):
     )
 
 
-def change_table(folder):
-    pairs = {path.name: cases(folder, f"change/{path.name}")[0] for path in sorted(folder.glob("change/*/"))}
-    rng = np.random.default_rng(0)
-    ground = ndimage.gaussian_filter(pairs["ottawa"]["image"].astype(float), 1.5) + 2
-    speckle = ground * np.sqrt(rng.exponential(size=(2, *ground.shape)))
-    additive = rng.normal(ground, 8, speckle.shape).clip(0)
-
-    def kappa(case):
-        options = {name: case[name] for name in case.keys() & {"sensor", "channel_axis"}}
-        return scored(detect_change(case["image"], case["after"], **options).labels, case).kappa
-
-    def measure():
-        quiet = (speckle, "radar"), (additive, "radar"), (additive, "optical")
-        alarms = (detect_change(one, 1.5 * other, sensor=sensor).foreground.mean() for (one, other), sensor in quiet)
-        return [*map(kappa, pairs.values()), *(f"{share:.2%}" for share in alarms)]
-
-    print_table([*pairs, "Speckle", "Noise, radar", "Noise, optical"], switched(CHANGE_SWITCHES, measure))
-
-
 if __name__ == "__main__":
-    tables = {"strokes": stroke_tables, "change": change_table}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", type=Path)
-    parser.add_argument("tables", nargs="*", default=list(tables), help="strokes, change or both")
-    arguments = parser.parse_args()
-    for name in arguments.tables:
-        tables[name](arguments.cases)
+    stroke_tables(parser.parse_args().cases)

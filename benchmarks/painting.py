@@ -1,20 +1,28 @@
-"""From a stroke to the redrawn layer on a 1024x1024 photograph, beside running OpenCV's GrabCut again.
+"""Strokes beside ilastik's random forest: from scratch, and from a stroke to the redrawn layer in live mode.
 
-Needs a screen, or `xvfb-run -a python benchmarks/painting.py`.
+Needs a screen, or `xvfb-run -a python -m benchmarks.painting`.
 """
 
+import itertools
 import time
+import timeit
+from concurrent.futures import ThreadPoolExecutor
 
-import cv2
 import napari
 import numpy as np
 from qtpy.QtCore import QEventLoop, QTimer
+from scipy import ndimage
 from skimage import data, transform
+from sklearn.ensemble import RandomForestClassifier
 
+from napari_evidence import evidential_em
 from napari_evidence.widgets.base import Workbench
 from napari_evidence.widgets.compiling import compiled
 from napari_evidence.widgets.running.runner import Runner
 
+from .inputs import blobs
+
+WIDTHS = 0.7, 1, 1.6, 3.5, 5, 10
 SIDE, BRUSH = 1024, 16
 FIRST = [(1, (60, 60), (60, 960)), (1, (960, 60), (500, 30)), (2, (300, 420), (300, 600)), (2, (700, 300), (820, 500))]
 TIMED = [
@@ -51,14 +59,48 @@ def time_calls(owner, name):
     return seconds
 
 
-def grabcut_seconds(image, seeds):
-    mask = np.choose(seeds, [cv2.GC_PR_BGD, cv2.GC_BGD, cv2.GC_FGD]).astype(np.uint8)
-    started = time.perf_counter()
-    cv2.grabCut(image, mask, None, np.zeros((1, 65)), np.zeros((1, 65)), 5, cv2.GC_INIT_WITH_MASK)
-    return time.perf_counter() - started
+def forest_features(channels):
+    """(pixels, 37 per channel): the image and, at six widths, it smoothed and five measures of edges and ridges."""
+
+    def at_width(image, width):
+        smooth = ndimage.gaussian_filter(image, width)
+        slopes = np.gradient(smooth)
+        hessian = [np.gradient(slope) for slope in slopes]
+        laplacian = sum(row[axis] for axis, row in enumerate(hessian))
+        # In a plane these are the Hessian's eigenvalues. In a volume they are cheaper, which favours the forest.
+        mean = laplacian / image.ndim
+        spread = np.sqrt(np.maximum(np.square(hessian).sum(axis=(0, 1)) / image.ndim - mean**2, 0))
+        band = smooth - ndimage.gaussian_filter(image, 0.66 * width)
+        return [smooth, np.linalg.norm(slopes, axis=0), laplacian, band, mean + spread, mean - spread]
+
+    channels = np.array(channels, np.float32, order="C")
+    with ThreadPoolExecutor() as pool:
+        planes = itertools.chain(channels, *pool.map(lambda pair: at_width(*pair), itertools.product(channels, WIDTHS)))
+    return np.array(list(planes)).reshape(-1, channels[0].size).T.copy()
 
 
-def main():
+def forest(features, seeds):
+    painted = np.flatnonzero(seeds)
+    trees = RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(features[painted], seeds.flat[painted])
+    return trees.predict(features).reshape(seeds.shape)
+
+
+def seconds_of(call):
+    return min(timeit.repeat(call, number=1, repeat=3))
+
+
+def from_scratch(shape):
+    image, truth = blobs(shape)
+    seeds, middle = np.zeros_like(truth), tuple(n // 2 for n in shape[:-2])
+    for row in range(10, shape[-2], shape[-2] // 4):
+        lines = (*middle, slice(row, row + 3), slice(100))
+        seeds[lines] = truth[lines]
+    ours = seconds_of(lambda: evidential_em(image, seeds=seeds))
+    theirs = seconds_of(lambda: forest(forest_features([image]), seeds))
+    print(f"from scratch, {shape!s:18} {1000 * ours:8.0f} ms  {theirs / ours:6.1f} times faster (target 12)")
+
+
+def live():
     image = transform.resize(data.coffee(), (SIDE, SIDE), preserve_range=True).astype(np.uint8)
     # Our code enters the event loop in two places: to start a run, and to draw what has come back.
     held = [time_calls(Runner, "_deliver"), time_calls(Workbench, "launch")]
@@ -78,7 +120,7 @@ def main():
     drawn, redraw, settle = [], [], []
     widget.outputs.layer(source, "segmentation").events.set_data.connect(lambda _: drawn.append(time.perf_counter()))
     for line in TIMED:
-        if len(redraw) == 1:  # The first of these strokes may still compile the warm start.
+        if len(redraw) == 1:  # The first of these strokes may still compile a kernel.
             for seconds in held:
                 seconds.clear()
         stroke(seeds, *line)
@@ -90,14 +132,17 @@ def main():
     redraw, settle = np.median(redraw[1:]), np.median(settle[1:])
     painted = seeds.data.copy()
     viewer.close()
-    grabcut = min(grabcut_seconds(image, painted) for _ in range(2))
+    features = forest_features(np.moveaxis(image, -1, 0))
+    refit = seconds_of(lambda: forest(features, painted))
 
-    print(f"OpenCV GrabCut, 5 iterations     {1000 * grabcut:8.0f} ms")
-    print(f"stroke to redrawn layer, median  {1000 * redraw:8.0f} ms  {grabcut / redraw:6.1f} times faster (target 20)")
-    print(f"stroke to settled layers, median {1000 * settle:8.0f} ms  {grabcut / settle:6.1f} times faster")
+    print(f"the forest, with features ready  {1000 * refit:8.0f} ms")
+    print(f"stroke to redrawn layer, median  {1000 * redraw:8.0f} ms  {refit / redraw:6.1f} times faster (target 75)")
+    print(f"stroke to settled layers, median {1000 * settle:8.0f} ms  {refit / settle:6.1f} times faster")
     print(f"longest hold of the event loop   {1000 * max(map(max, held)):8.0f} ms  (target 50)")
     print(f"the same while first adding layers {1000 * adding:6.0f} ms")
 
 
 if __name__ == "__main__":
-    main()
+    from_scratch((SIDE, SIDE))
+    from_scratch((64, 192, 192))
+    live()

@@ -32,13 +32,17 @@ class Level:
     lattice: Lattice
     planes: Floats
 
+    def cut(self, region: Region) -> Floats:
+        """A view of the planes within a region of the whole image, if the level has a point at every pixel."""
+        return self.planes[picks(self.lattice, covering(region))]
+
 
 @dataclass(frozen=True)
 class FilterBank:
     """Features at the widths 1, 2, 4 and so on.
 
-    The first level holds the channels themselves. Each further one holds the smoothed channels, the `SHAPES` of their
-    mean, and the local energy of every finer band, which is what texture is.
+    The first level holds the channels themselves. Each further one holds the smoothed channels, the local energy of
+    every finer band of the first channel, which is what texture is, and that channel's `SHAPES`.
     """
 
     octaves: int
@@ -49,6 +53,10 @@ class FilterBank:
         """The number of features on each level."""
         return [channels] + [channels + SHAPES + 1 + octave for octave in range(self.octaves)]
 
+    def widths(self, channels: int) -> Floats:
+        """Of each feature."""
+        return np.repeat(np.array([1, *2.0 ** np.arange(self.octaves)], np.float32), self.counts(channels))
+
     @cached_property
     def _octaves(self) -> list[tuple[Triple, Window, Floats]]:
         """For each: its lattice's steps, the window that brings it to its width, and that width in steps."""
@@ -56,7 +64,7 @@ class FilterBank:
         for octave in range(self.octaves):
             width, before = 2.0**octave, 2.0 ** (octave - 1) if octave else 0.0
             # Only what an earlier octave has smoothed may be subsampled.
-            steps = tuple(2 ** int(math.log2(max(2.4 * before / size, 1))) for size in self.sizes)
+            steps = tuple(2 ** min(int(math.log2(max(2.4 * before / size, 1))), octave) for size in self.sizes)
             cells = tuple(size * step for size, step in zip(self.sizes, steps, strict=True))
             window = Window.gaussian(math.sqrt(width**2 - before**2), cells, 2.3)
             widths = [width / cell if radius else 0 for cell, radius in zip(cells, window.radius, strict=True)]
@@ -71,25 +79,26 @@ class FilterBank:
 
     def __call__(self, tile: Tile) -> list[Level]:
         """The levels, from fine to coarse. They cover the part of the tile that lies in its scene."""
-        ends = zip(tile.region, tile.scene.corner, tile.scene.grid, strict=True)
-        region = tuple(slice(max(s.start, corner), min(s.stop, corner + n)) for s, corner, n in ends)
-        lattice, channels = _covering(region, (1, 1, 1)), len(tile.values)
-        inside = _picks(_covering(tile.region, (1, 1, 1)), lattice)
+        region = in_scene(tile)
+        lattice, channels = covering(region), len(tile.values)
+        inside = picks(covering(tile.region), lattice)
         levels = [Level(lattice, np.ascontiguousarray(tile.values[inside]))]
         # What an octave hands on: the weight, the weighted channels and the weighted energies.
         carried: list[NDArray] = [tile.valid[inside], *levels[0].planes]
         for steps, window, widths in self._octaves:
-            points, padded = _covering(region, steps), _covering(region, steps, [r and r + 2 for r in window.radius])
+            points, padded = covering(region, steps), covering(region, steps, [r and r + 2 for r in window.radius])
             sums = np.zeros((len(carried), *padded.shape), np.float32)
-            for plane, target in zip(carried, sums[_picks(padded, points)], strict=True):
-                target[:] = plane[_picks(lattice, points)]
+            for plane, target in zip(carried, sums[picks(padded, points)], strict=True):
+                target[:] = plane[picks(lattice, points)]
             unsmoothed, sums = sums, window.sum(sums)
+            with np.errstate(invalid="ignore"):
+                grey = sums[1] / sums[0]  # NaN where no pixel is near
             if len(levels) == 1:
-                detail = np.abs(unsmoothed[1:].mean(axis=0) - _brightness(sums, channels)) * unsmoothed[0]
-                sums = np.concatenate([sums, window.sum(np.nan_to_num(detail, copy=False)[None])])
+                detail = np.fmax(np.abs(unsmoothed[1] - grey) * unsmoothed[0], ZERO)
+                sums = np.concatenate([sums, window.sum(detail[None])])
             planes, energy = np.empty((len(sums) - 1 + SHAPES, *padded.shape), np.float32), np.empty_like(sums[0])
             strides = np.array([padded.shape[1] * padded.shape[2], padded.shape[2], 1]) * (widths > 0)
-            _shapes(_brightness(sums, channels).ravel(), strides, widths, rows(planes[-SHAPES:]), energy.ravel())
+            _shapes(grey.ravel(), strides, widths, rows(planes[-SHAPES:]), energy.ravel())
             _means(rows(sums), channels, rows(planes))
             levels.append(Level(padded, planes))
             carried, lattice = [*sums, energy * sums[0]], padded
@@ -106,25 +115,25 @@ def features_at(levels: list[Level], where: NDArray[np.intp]) -> Floats:
     return out
 
 
-def _covering(region: Region, steps: Triple, padding: list[int] | None = None) -> Lattice:
+def in_scene(tile: Tile) -> Region:
+    """The part of a tile that lies in its scene, in whole-image coordinates."""
+    ends = zip(tile.region, tile.scene.corner, tile.scene.grid, strict=True)
+    return tuple(slice(max(s.start, corner), min(s.stop, corner + n)) for s, corner, n in ends)
+
+
+def covering(region: Region, steps: Triple = (1, 1, 1), padding: list[int] | None = None) -> Lattice:
     """The multiples of the steps that enclose a region, and so many more at each end."""
     ends = zip(region, steps, padding or (0, 0, 0), strict=True)
     return Lattice(tuple(range((s.start // n - p) * n, (-((1 - s.stop) // n) + p) * n + 1, n) for s, n, p in ends))
 
 
-def _picks(source: Lattice, wanted: Lattice) -> Region:
+def picks(source: Lattice, wanted: Lattice) -> Region:
     """Picks the wanted points out of planes on a lattice that holds them."""
     pairs = zip(source.axes, wanted.axes, strict=True)
     return (
         ...,
         *(slice(held.index(axis[0]), held.index(axis[-1]) + 1, axis.step // held.step) for held, axis in pairs),
     )
-
-
-def _brightness(sums: Floats, channels: int) -> Floats:
-    """NaN where no pixel is near."""
-    with np.errstate(invalid="ignore"):
-        return sums[1 : 1 + channels].mean(axis=0) / sums[0]
 
 
 @kernel

@@ -1,1 +1,1 @@
-"""The default with seeds: the colours of the strokes, and nearness to them."""
+"""The default with seeds: one fusion of what the classes look like, and of where their strokes lie."""

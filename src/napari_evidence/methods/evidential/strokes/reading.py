@@ -1,0 +1,119 @@
+"""What a stroke does not change: a scene's features, the result without strokes, and its colours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....core.compiled import Booleans, Doubles, Floats, kernel, rows
+from ....core.input.scene import Region, Scene
+from ....core.input.units import Units
+from ....core.model.maps import LocalPass
+from ....core.stats.windows import Window, halo_of
+from ....core.tiling.threads import parallel_map
+from ....core.tiling.tiles import Halo, read_tile, split
+from ....evidence.filter_bank import FilterBank, Level, covering, picks
+
+DECIDED = 3.0
+"""Scales the unseeded evidence: where it is unsure, its border still is the best place to start from."""
+HELD_VALUES = 2**26
+"""The reading of a whole scene is held if it has no more values than this. A larger scene is read tile by tile."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    region: Region
+    """In whole-image coordinates."""
+    levels: list[Level]
+    """The finest starts with the unseeded probability of each class, if there is one."""
+    colours: Floats
+    valid: Booleans
+
+    def at(self, planes: NDArray, where: NDArray[np.intp]) -> NDArray:
+        """Planes over the region, at the pixels in it that are nearest to these (3, N) ones."""
+        return planes[
+            (..., *(at.clip(s.start, s.stop - 1) - s.start for at, s in zip(where, self.region, strict=True)))
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    units: Units
+    directions: Doubles
+    """(components, C): what the filter bank sees of the channels."""
+    bank: FilterBank
+    smoothing: Window
+    unseeded: LocalPass | None
+
+    @classmethod
+    def of(
+        cls,
+        scene: Scene,
+        units: Units,
+        directions: Doubles,
+        octaves: int,
+        pixel_size: float | None,
+        smoothing: float,
+        unseeded: LocalPass | None,
+    ) -> Reader:
+        """`pixel_size` is that of the fit, whose physical widths the filters keep."""
+        size, sizes = scene.pixel_size(), scene.anisotropy()
+        zoom = float(np.clip(size / pixel_size, 1 / 4, 4)) if size and pixel_size else 1.0
+        bank = FilterBank(octaves, tuple(zoom * along for along in sizes))
+        return cls(units, directions, bank, Window.gaussian(smoothing, sizes), unseeded)
+
+    @property
+    def halo(self) -> Halo:
+        halos = self.bank.halo, halo_of(self.smoothing), self.unseeded.halo if self.unseeded else Halo()
+        return Halo(tuple(np.max([halo.reach for halo in halos], axis=0).tolist()))
+
+    def read(self, scene: Scene, placed: Region) -> Reading:
+        """A region of a scene in memory, given in whole-image coordinates."""
+        region = tuple(slice(s.start - at, s.stop - at) for s, at in zip(placed, scene.corner, strict=True))
+        tile = read_tile(scene, self.units, region, self.bank.halo)
+        components = np.empty((len(self.directions), *tile.valid.shape), np.float32)
+        _project(rows(tile.values), np.array(self.directions, np.float32, order="C"), rows(components))
+        levels = self.bank(replace(tile, values=components))
+        fine = [level.cut(placed) for level in levels[:2]]
+        if self.unseeded:
+            fine.insert(0, _probabilities(self.unseeded, bare(scene), region))
+        colours, valid = tile.values[(..., *tile.core)], np.ascontiguousarray(tile.valid[tile.core])
+        if any(self.smoothing.radius):
+            tile = read_tile(scene, self.units, region, halo_of(self.smoothing))
+            colours = self.smoothing.mean(tile.values, tile.valid)[(..., *tile.core)]
+        finest = Level(covering(placed), np.concatenate(fine))
+        return Reading(placed, [finest, *levels[2:]], np.ascontiguousarray(colours), valid)
+
+
+def can_be_held(scenes: list[Scene], classes: int) -> bool:
+    return sum(scene.size * (3 * scene.channels + 2 * classes + 8) for scene in scenes) <= HELD_VALUES
+
+
+def bare(scene: Scene) -> Scene:
+    """The scene as the result without strokes sees it. The class prior is a source by itself."""
+    return replace(scene, seeds=None, class_prior=None)
+
+
+def _probabilities(local: LocalPass, scene: Scene, region: Region) -> Floats:
+    out = np.empty((local.reading.classes, *(s.stop - s.start for s in region)), np.float32)
+
+    def fill(part: Region) -> None:
+        tile = read_tile(scene, local.units, part, local.halo)
+        out[picks(covering(region), covering(part))] = local.reading.probability(
+            local.scores(tile) * np.float32(DECIDED)
+        )[(..., *tile.core)]
+
+    parallel_map(fill, split(region, local.halo.reach))
+    return out
+
+
+@kernel
+def _project(values: Floats, directions: Floats, out: Floats) -> None:
+    for d in range(len(directions)):
+        component = out[d]
+        for c in range(len(values)):
+            channel, weight = values[c], directions[d, c]
+            for n in range(len(channel)):
+                component[n] = weight * channel[n] + (component[n] if c else np.float32(0))
