@@ -155,7 +155,7 @@ def test_classes_painted_on_different_images_train_one_model():
 @pytest.mark.parametrize("scene", [photograph, grains])
 def test_a_scene_too_large_to_hold_is_read_in_patches_and_blocks(scene, monkeypatch):
     image, seeds, truth = scene()
-    image, truth = np.tile(np.atleast_3d(image), (1, 5, 1)), np.tile(truth + (truth.dtype == bool), (1, 5))
+    image, truth = np.tile(np.atleast_3d(image), (1, 5, 1)), np.tile(truth.astype(int) + (truth.dtype == bool), (1, 5))
     painted = np.s_[:, : seeds.shape[1]]
     seeds = np.pad(seeds, [(0, 0), (0, 4 * seeds.shape[1])])
     monkeypatch.setattr(reading, "HELD_VALUES", 0)
