@@ -31,13 +31,14 @@ def fragments(mask: Booleans, landscapes: list[Floats], steps: Doubles) -> tuple
 def _step_up(
     mask: Booleans, height: Floats, offsets: np.ndarray, nearness: Floats, out: np.ndarray, start: int, stop: int
 ) -> None:
-    """Each pixel's steepest way up. On level ground it leads to an earlier pixel."""
+    """Each pixel's steepest way up. On level ground it leads to an earlier pixel, so no way runs in a circle."""
     for pixel in range(start, stop):
         if mask[pixel]:
             best, steepest = pixel, np.float32(0)
             for move in range(len(offsets)):
                 other = pixel + offsets[move]
-                slope = (height[other] - height[pixel] + np.float32(1e-20 if other < pixel else 0)) * nearness[move]
+                level = (height[other] == height[pixel]) & (other < pixel)
+                slope = (np.float32(1e-30) if level else height[other] - height[pixel]) * nearness[move]
                 higher = mask[other] & (slope > steepest)
                 best, steepest = other if higher else best, slope if higher else steepest
             out[pixel] = best
