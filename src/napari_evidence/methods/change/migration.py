@@ -16,7 +16,7 @@ def from_version_1(record: Record) -> Record:
         odds = OLD_RARITY * np.log(shares[0] / shares[1:])
         boundaries = (levels[0] + levels[1:]) / 2 + spread**2 * odds / (levels[1:] - levels[0])
         kept, boundary = [0, 1 + boundaries.argmin()], boundaries.min()
-        usual = (0.5 + record.fields["bands"]) ** 0.25
+        usual = (1.3 + record.fields["bands"]) ** 0.25  # the evidence of unchanged ground
         slope = usual * np.exp(boundary / 2) / 2
         levels = 2 * slope - usual + slope * (levels[kept] - boundary)
         shares, spread, reach = shares[kept], max(float(slope * spread), 0.01), 1.0
