@@ -27,7 +27,7 @@ SIZES = (1, 1.4, 0.7, 0.5, 0.35)
 """Of an object, relative to the shape, that a search can try."""
 MIRROR = 1.03
 """An image is mirrored if that makes its overlap with the shape this many times larger."""
-HANDED = 0.1
+HANDED = 0.04
 """A shape has two hands if its asymmetry has this share of its energy."""
 LONGEST_STEP = 0.2
 SCALES = (0.2, 5.0)
