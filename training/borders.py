@@ -27,7 +27,7 @@ SCRAP = 0.3
 """A region with less than this share of its object is a scrap."""
 JITTER = 0.1
 """Noise on the cues, in their deviations, so that the rule leans on no quirk of the generated scenes."""
-SCENES, EXAMPLES = 3000, 150
+SCENES, EXAMPLES = 4000, 150
 """`EXAMPLES` is the most borders that one pass over a scene contributes."""
 ROUNDS = ((False, 0, 0.08, 20), (True, 0, 0.06, 10), (True, 0.9, 0.25, 8), (True, 1, 1, 16))
 """Whether guides are used yet, the trust in the rule so far, the share of the scenes, and the epochs."""

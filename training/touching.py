@@ -35,6 +35,10 @@ def field(rng, shape, scale):
     return (noise - noise.mean()) / noise.std()
 
 
+def lines_in(ids):
+    return ndimage.grey_dilation(ids, size=2) != ndimage.grey_erosion(ids, size=2)
+
+
 def tube(rng, points, start, direction, length, radii, bend):
     """Positive within a bent tube, whose radius runs through `radii`."""
     count = int(np.clip(1.5 * length / min(radii), 6, 60))
@@ -217,8 +221,7 @@ def imperfect(rng, ids, radius):
     mask = signed + rough + rng.uniform(-0.4, 1.8) * (rng.random() < 0.5) > 0
     mask = mask | ndimage.binary_closing(mask) if rng.random() < 0.4 else mask
     if rng.random() < 0.2:  # Lines between the objects, most of which have closed.
-        lines = ndimage.grey_dilation(ids, size=2) != ndimage.grey_erosion(ids, size=2)
-        mask &= ~(lines & (field(rng, ids.shape, between(rng, 0.5, 4)) > rng.uniform(0.3, 2.2)))
+        mask &= ~(lines_in(ids) & (field(rng, ids.shape, between(rng, 0.5, 4)) > rng.uniform(0.3, 2.2)))
     if rng.random() < 0.07:  # Hollow objects.
         depth = depth_in(inside & (ndimage.grey_dilation(ids, size=3) == ndimage.grey_erosion(ids, size=3)), steps)
         shell = max(radius * rng.uniform(0.15, 0.6), 2) + rough
@@ -252,9 +255,15 @@ def scene(seed):
 
 
 def varied(seed, kind, ids, image, steps):
-    """Variations that make a cut less often right. Also tells whether the outline could do without the image."""
+    """Further variations of a scene. Also tells whether the outline could do without the image."""
     rng, apart = np.random.default_rng([seed, 1]), kind not in ("sheet", "colony")
-    if ids.ndim == 2 and rng.random() < 0.15:
+    if ids.ndim == 2 and rng.random() < 0.05:  # One object: a ring, or a disc that may fill the field.
+        shape = tuple(rng.integers(40, 300, 2))
+        away = np.linalg.norm(np.indices(shape).T - rng.uniform(0.3, 0.7, 2) * shape, axis=-1).T / min(shape)
+        ring = abs(away - rng.uniform(0.2, 0.35)) < rng.uniform(0.03, 0.12)
+        ids, apart, kind = 1 * (ring if rng.random() < 0.4 else away < between(rng, 0.3, 2)), True, "round"
+        image = smoothed(ids, 1, steps) + between(rng, 0.02, 0.3) * field(rng, shape, between(rng, 0.2, 1.5))
+    elif ids.ndim == 2 and rng.random() < 0.15:
         zoom, corner = between(rng, 2, 6), [rng.integers(length // 3) for length in ids.shape]
         box = tuple(slice(start, start + int(400 / zoom)) for start in corner)
         mask = ndimage.zoom(smoothed(ids[box] > 0, 0.8, steps), zoom, order=2) > 0.5
@@ -266,4 +275,22 @@ def varied(seed, kind, ids, image, steps):
     if apart and rng.random() < 0.15:
         image = smoothed(ids > 0, between(rng, 0.2, 2), steps) * (rng.random() < 0.9)
         image = image + sometimes(rng, 0.9, 0.01, 0.8) * field(rng, ids.shape, between(rng, 0.2, 1.5))
+    elif kind == "sheet" and ids.any() and rng.random() < 0.45:  # Even walls, and often no outline at all.
+        ids = expand_labels(ids, 999 if rng.random() < 0.6 else 1)
+        walls = smoothed(lines_in(ids), between(rng, 0.5, 2), steps)
+        image = walls / (walls.max() + 1e-6) + between(rng, 0.01, 0.4) * field(rng, ids.shape, between(rng, 0.2, 1.2))
+        image = image + sometimes(rng, 0.6, 0.02, 0.2) * field(rng, ids.shape, between(rng, 1, 12))
+    elif apart and kind != "rod" and ids.any() and rng.random() < 0.4:  # Chromatin and organelles.
+        radius, contrast = 2 * depth_in(ids > 0, steps)[ids > 0].mean().clip(1, 20), 2 * image.std()
+        grain = field(rng, ids.shape, between(rng, 0.8, 1 + radius / 3))
+        patches = np.tanh(3 * field(rng, ids.shape, radius * between(rng, 0.3, 1)) - rng.uniform(0, 3))
+        creases = np.exp(-((4 * field(rng, ids.shape, radius * between(rng, 0.4, 1))) ** 2)) * rng.choice([-2, 2])
+        clutter = sum(sometimes(rng, 0.6, 0.1, 0.5) * part for part in (grain, patches, creases))
+        image = image + contrast * clutter * np.exp(rng.normal(-0.2, 0.6, ids.max() + 1))[ids] * (ids > 0)
+    if ids.ndim == 3 and rng.random() < 0.4:  # A slab that cuts through its objects.
+        slab = slice(len(ids) // 3, len(ids) // 3 + rng.integers(2, 9))
+        ids, image = ids[slab], image[slab]
+    elif ids.ndim == 2 and ids.size < 200**2 and rng.random() < 0.07:  # Objects far thicker than the slab.
+        ids, steps = np.stack([ids] * rng.integers(2, 7)), np.r_[between(rng, 1, 5), steps]
+        image = image + between(rng, 0.01, 0.2) * image.std() * field(rng, ids.shape, 0.3)
     return ids, image, steps, apart

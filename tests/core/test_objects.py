@@ -11,6 +11,7 @@ from skimage import measure, segmentation
 
 from napari_evidence import grow, objects
 from napari_evidence.measure.filters import depth_in
+from napari_evidence.measure.splitting.fragments import fragments
 
 
 def balls(shape, centres, radius, spacing=1):
@@ -171,6 +172,17 @@ def test_a_ring_of_objects_keeps_its_middle_open(count):
     found = objects(mask).labels
     assert found.max() == count
     np.testing.assert_array_equal(found > 0, mask)
+
+
+def test_the_faintest_slope_still_leads_to_one_summit():
+    mask, height = np.pad(np.ones((1, 5), bool), 1), np.pad(np.float32([[1, 2, 3, 4, 5]]) * 1e-24, 1)
+    np.testing.assert_array_equal(fragments(mask, [height], np.ones(2))[0], mask)
+
+
+@pytest.mark.parametrize("slices", [2, 6])
+def test_a_thin_slab_is_split_like_its_slices(slices):
+    plane = balls((40, 60), [(20, 20), (20, 37)], 10)
+    assert objects(np.stack([plane] * slices), spacing=(2, 1, 1)).labels.max() == 2
 
 
 def test_a_hollow_object_is_filled():

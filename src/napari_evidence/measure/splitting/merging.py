@@ -17,7 +17,7 @@ Judge = Callable[[Floats, np.ndarray, np.ndarray, np.ndarray], Floats]
 that both regions are of one object, and that the smaller is a mere scrap of its object."""
 BARS = (4, 4, 3, 3, 2, 2, 1.5, 1, 0.5)
 """How far above the final bar the log odds must be in the first rounds: doubtful borders wait for larger regions."""
-LENIENCY = 2
+LENIENCY = 4
 """How much lower the bar is, at most, for a scrap."""
 
 
