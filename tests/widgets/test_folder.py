@@ -44,6 +44,8 @@ def test_folder_gets_the_channel_and_options_and_a_row_opens(bench, viewer, fold
     np.testing.assert_array_equal(source.data, image)
     np.testing.assert_array_equal(labels.data, expected.labels)
     assert labels.get_color(expected.background)[3] == 0
+    widget.new_seeds.native.click()
+    assert (widget.image.value.visible, source.visible, labels.visible) == (True, False, False)
 
 
 def test_cancel_stops_a_folder(bench, folder, monkeypatch):
@@ -106,3 +108,19 @@ def test_reading_and_pixel_size_that_the_user_set_reach_the_folder(bench, folder
     file = describe_image(folder / "results" / "field1_labels.tif")
     assert (file.axes, file.spacing_along("yx"), file.unit) == ("tyx", (0.5, 0.5), "micrometer")
     assert (folder / "results" / "field1_objects.csv").exists()
+
+
+@pytest.mark.parametrize("scope", ["all", "painted"])
+def test_model_that_leans_on_the_strokes_position_warns_and_previews(bench, viewer, discs, tmp_path, scope):
+    seeds = np.zeros((80, 80), np.uint8)
+    seeds[39:42], seeds[:, 39:42], seeds[17:24, 17:24] = 1, 1, 2
+    viewer.add_image(discs[0])
+    widget = bench.open(seeds=viewer.add_labels(seeds), scope=scope)
+    assert (bench.run(widget).data[60, 60] == 2) == (scope == "all")
+    widget.save_model(tmp_path / "model.npz")
+    bench.settle(widget)
+    assert ("where the strokes lie" in widget.status.value) == (scope == "painted")
+    widget.preview_folder.native.click()
+    bench.settle(widget)
+    alone = ne.load_model(tmp_path / "model.npz").apply(discs[0]).labels
+    np.testing.assert_array_equal(bench.outputs("outline")[0].data, alone)

@@ -100,6 +100,25 @@ def test_neither_outputs_nor_looking_around_refit(bench, viewer, painting, qtbot
     assert not widget.busy
 
 
+def test_strokes_reuse_the_features(bench, painting):
+    widget, seeds = painting
+    before = widget._memory.kept._last
+    seeds.paint((150, 100), 2)
+    assert_settles(bench, widget)
+    assert widget._memory.kept._last is before is not None
+
+
+def test_one_painted_class_corrects_the_automatic_result(bench, viewer, discs):
+    viewer.add_image(discs[0])
+    widget = bench.open(live=True)
+    widget.class_names.rows[1][0].click()
+    widget.seeds.value.brush_size = 22
+    widget.seeds.value.paint((20, 20), 1)
+    bench.settle(widget)
+    labels = bench.outputs("segmentation")[0].data
+    assert (labels[20, 20], labels[40, 40], widget.outcome.result.class_ids) == (1, 1, (1, 2))
+
+
 def test_baseline_asks_for_a_second_painted_class(bench, viewer, scene):
     viewer.add_image(scene[0])
     widget = bench.open("K-means", live=True)

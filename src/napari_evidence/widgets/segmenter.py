@@ -30,6 +30,7 @@ from .running.segmenting import Adopted, Outcome
 
 _VIEW_MILLISECONDS = 200
 _CORRECTION_MILLISECONDS = 100
+_NEAR_SHARE = 0.25
 _ALWAYS_SHOWN = ("segmentation", "mass", "prior")
 
 
@@ -47,6 +48,7 @@ class Segmenter(Workbench):
 
     def add_controls(self) -> None:
         self._reusable = self._swapped = self._hinted = False
+        self._memory = segmenting.Memory()
         self.maps_shown: set[str] = set()
         self._assessed: Corrections | None = None
         self._assessor = Runner(self.native, self._activity.end_if_idle)
@@ -84,7 +86,7 @@ class Segmenter(Workbench):
 
     def job(self, request: Request, *, live: bool) -> Job:
         layers = {name: layer for name, layer in request.layers.items() if self._is_read(name)}
-        return segmenting.fit(self.method, replace(request, layers=layers), live=live)
+        return segmenting.fit(self.method, replace(request, layers=layers), self._memory, live=live)
 
     def run_job(self, run: Run, job: Job) -> None:
         self._assessor.cancel()
@@ -273,13 +275,14 @@ class Segmenter(Workbench):
         self._follow_settings()
         self._assessed = None
         if outcome is None:
+            self._memory = segmenting.Memory()
             return self.assessed.emit(Assessment())
         self._rename_layers()
         self._assess()
         carried = ["Your corrections are kept."] if self.corrections() else []
         if not (carried or outcome.remark or self.seeds.value or self._hinted):
             carried, self._hinted = ["If it is not right, click a class's number and paint some strokes."], True
-        self.say(" ".join([_describe(outcome), *carried, *outcome.result.notes, *_remarks(outcome.request)]))
+        self.say(" ".join([_describe(outcome), *carried, *outcome.result.notes, *_remarks(outcome)]))
         if outcome.window is not None:
             self._view_timer.start()
         wanted = self.chosen_options().get("sensitivity", 0)
@@ -325,9 +328,13 @@ class Segmenter(Workbench):
             self.run_job(run, segmenting.publish(request, outcome.inputs, outcome.result, outcome.model_file))
 
 
-def _remarks(request: Request) -> list[str]:
+def _remarks(outcome: Outcome) -> list[str]:
     """What shaped the result out of the user's sight."""
+    request = outcome.request
     image, remarks = request.images[0], []
+    automatic = "seeds" in outcome.inputs.overlays and request.options.get("scope") == "auto"
+    if automatic and segmenting.share_by_position(outcome.result.model) > _NEAR_SHARE:
+        remarks.append("This keeps near your strokes. To find all that looks like them, change Scope.")
     if mask := request.layers.get("mask"):
         remarks.append(f"Only what lies inside '{mask.name}' was segmented.")
     # napari shows any four channels as RGBA, so only in an 8-bit picture is the fourth known to be alpha.

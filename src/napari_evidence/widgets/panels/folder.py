@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
+from napari.layers import Layer
 
 from ...batch.cli.plan import METHODS, Plan
 from ...batch.formats import Layout
@@ -58,6 +60,10 @@ class FolderPanel:
         )
         self.table = Table(host, section, "files", "Click a row to open the image with its result.")
         self.table.row_clicked.connect(self._open)
+        self._hidden: WeakSet[Layer] = WeakSet()
+        self._opened: WeakSet[Layer] = WeakSet()
+        for going_on in (host.class_names.brush_chosen, host.run.changed, host.new_seeds.changed, host.correct.changed):
+            going_on.connect(self._back_to_work)
 
     def apply(self) -> None:
         host = self._host
@@ -151,11 +157,23 @@ class FolderPanel:
         if row["result"] not in self._results:
             return host.say(f"{row['image']} {row['result']}")
         image, labels = self._results[row["result"]]
+        own = {layer for layer in host.viewer.layers if layer.visible and layer not in self._opened}
         try:
             source, shown = open_result(host.viewer, image, labels)
         except (ValueError, OSError) as error:
             return host.report(error)
+        self._hidden |= own
+        self._opened |= {source, shown}
         for layer in host.viewer.layers:
             layer.visible = layer is source or layer is shown
         host.viewer.reset_view()
-        host.say(f"Showing {image.name} with its result. The other layers are hidden.")
+        host.say(f"Showing {image.name} with its result. Run, or a class's brush, brings your own image back.")
+
+    def _back_to_work(self) -> None:
+        """Else the user would paint on one image while seeing another."""
+        image = self._host.inputs.images[0].value
+        if image in self._hidden:
+            for layer in self._opened | self._hidden:
+                layer.visible = layer in self._hidden
+        self._hidden.clear()
+        self._opened.clear()

@@ -17,7 +17,7 @@ from ...core.model.steps import Method
 from ..messages import Message, Progress, Value
 from .pictures import labels_picture, read_maps
 from .runner import Job
-from .segmenting import Outcome, applied
+from .segmenting import Outcome, applied, share_by_position
 
 _POLL_SECONDS = 0.1
 _LISTING_SECONDS = 2
@@ -85,11 +85,11 @@ def _keep(model: Any, folder: Path) -> Path:
 
 def position_warning(model: Any) -> str:
     """A sentence if the result leans on where the strokes lie, which no model can carry to another image."""
-    share = max(getattr(one, "by_position", 0) for one in getattr(model, "models", [model]))
+    share = share_by_position(model)
     if share <= _NOTABLE_SHARE:
         return ""
     return (
-        f" {share:.0%} of this foreground rests on where the strokes lie, which other images will lack."
+        f" {share:.0%} of the foreground rests on where the strokes lie, which other images will lack."
         " Preview, on the Folder tab, shows what they get."
     )
 

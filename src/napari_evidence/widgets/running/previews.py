@@ -37,7 +37,7 @@ class Fitted(Message):
 
 def first_preview_after(inputs: Inputs, *, large: bool, live: bool) -> float:
     """Seconds. A preview costs a full pass, which a fit that is about to end does better to spend on its result."""
-    if inputs.lazy:
+    if inputs.lazy or (live and "seeds" in inputs.overlays):
         return math.inf
     if large:
         return _pause_for(inputs.axes.pixels.size / _PIXELS_PER_SECOND)

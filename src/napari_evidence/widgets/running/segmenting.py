@@ -66,7 +66,20 @@ class Outcome:
         return corner_of(self.window)
 
 
-def fit(method: Method[...], request: Request, *, live: bool) -> Job:
+@dataclass
+class Memory:
+    """Holds from one fit to the next what a stroke does not change. It fills in the worker, which loads numba."""
+
+    kept: Any = None
+
+    def in_use(self) -> Any:
+        from ...methods.evidential.strokes.kept import Kept
+
+        self.kept = self.kept or Kept()
+        return self.kept.in_use()
+
+
+def fit(method: Method[...], request: Request, memory: Memory, *, live: bool) -> Job:
     inputs = read(request)
     size = inputs.axes.pixels.size
     if size >= LARGE_PIXELS and not takes_stack(method):
@@ -77,7 +90,8 @@ def fit(method: Method[...], request: Request, *, live: bool) -> Job:
         first_preview=first_preview_after(inputs, large=size >= LARGE_PIXELS, live=live),
         with_maps=not live and size <= WHOLE_PIXELS,
     )
-    result = yield from relay(start(method, inputs, request.options), report)
+    with memory.in_use():
+        result = yield from relay(start(method, inputs, request.options), report)
     yield from publish(request, inputs, result)
 
 
@@ -106,6 +120,11 @@ def applied(model: Any, method: Method[...], inputs: Inputs) -> "Result":
     arguments = inputs.arguments(stack=takes_stack(method))
     arguments.pop("prior", None)  # A shape model brings its own.
     return model.apply(*inputs.packed_images, **arguments)
+
+
+def share_by_position(model: Any) -> float:
+    """How much of the foreground rests on where the strokes lie, in the image where that is most."""
+    return max(getattr(one, "by_position", 0) for one in getattr(model, "models", [model]))
 
 
 def change_sensitivity(outcome: Outcome, request: Request) -> Job:
