@@ -3,7 +3,6 @@
 from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 
-from napari_evidence.widgets.compiling import compiled
 from napari_evidence.widgets.panels.plot import Plot
 
 
@@ -24,7 +23,7 @@ def open_widget(viewer, name, **fields):
 
 
 def settle(widget):
-    while widget.busy or not compiled(widget.method.__name__).done():
+    while widget.busy or (hasattr(widget, "compiling") and widget.compiling.value):
         pause(20)
 
 

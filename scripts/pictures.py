@@ -12,6 +12,8 @@ from driving import open_widget, pause, screenshot, settle
 from PIL import Image
 
 FOLDER = Path(__file__).parents[1] / "docs" / "images"
+FINE = [(1, (130, 30), (130, 220)), (1, (230, 210), (230, 330)), (1, (330, 80), (330, 170))]
+COARSE = [(2, (70, 300), (150, 330)), (2, (180, 80), (215, 160))]
 
 
 def save(viewer, widget, name):
@@ -36,25 +38,58 @@ def show_tab(widget, title):
 
 def nuclei(viewer):
     widget = start(viewer, "nuclei", "Evidential EM", truth="truth")
+    widget.pixel_size.value, widget.class_names.value = "0.5 um", {2: "nuclei"}
     press(widget, "run")
     print(widget.scores.value)
-    show_tab(widget, "Plots")
+    show_tab(widget, "Classes")
     save(viewer, widget, "viewer")
     show_tab(widget, "Objects")
     press(widget, "find_objects")
     save(viewer, widget, "walk-objects")
 
 
-def strokes(viewer):
-    widget = start(viewer, "photograph", "Evidential EM")
+def cells(viewer):
+    layers = viewer.layers
+    widget = start(viewer, "cells", "Evidential EM", image="dna")
+    press(widget, "run")
+    press(widget, "find_objects")
+    widget.image.value = layers["actin"]
+    press(widget, "run")
+    viewer.window.remove_dock_widget("all")
+    chosen = {"objects_layer": "dna objects", "grow_over": "actin segmentation", "grow_guide": "actin"}
+    widget = open_widget(viewer, "Objects", **{field: layers[name] for field, name in chosen.items()})
+    settle(widget)
+    press(widget, "grow_objects")
+    widget.column.value, widget.colour_by_column.value = "mean_marker", True
+    for layer in layers:
+        if isinstance(layer, napari.layers.Labels):
+            layer.visible = layer is widget.objects_layer.value
+    save(viewer, widget, "walk-cells")
+
+
+def paint(widget, strokes):
+    """Each stroke is a label and its two ends."""
     press(widget, "new_seeds")
     widget.live.value = True
-    background = [(1, (20, 30), (380, 30)), (1, (380, 570), (20, 570)), (1, (390, 60), (390, 130))]
-    cup = [(2, (40, 260), (250, 260)), (2, (230, 110), (350, 300)), (2, (180, 440), (310, 350))]
-    for label, *ends in background + cup:
+    for label, *ends in strokes:
         for point in np.linspace(*ends, 80):
             widget.seeds.value.paint(point, label)
     settle(widget)
+
+
+def texture(viewer):
+    widget = start(viewer, "textures", "Evidential EM", truth="truth")
+    paint(widget, FINE + COARSE)
+    print(widget.scores.value)
+    save(viewer, widget, "walk-texture")
+
+
+def strokes(viewer):
+    widget = start(viewer, "photograph", "Evidential EM")
+    widget.scope.value = "painted"
+    background = [(1, (20, 30), (380, 30)), (1, (380, 570), (20, 570)), (1, (390, 60), (390, 130))]
+    cup = [(2, (40, 260), (250, 260)), (2, (230, 110), (350, 300)), (2, (180, 440), (310, 350))]
+    paint(widget, background + cup)
     widget.show_uncertainty.value = True
     viewer.cursor.position = (150, 150)
     save(viewer, widget, "walk-strokes")
@@ -85,7 +120,7 @@ def comparison(viewer):
 
 if __name__ == "__main__":
     viewer = napari.Viewer()
-    for walk in (nuclei, strokes, shapes, change, comparison):
+    for walk in (nuclei, cells, texture, strokes, shapes, change, comparison):
         if walk.__name__ in sys.argv or len(sys.argv) == 1:
             walk(viewer)
             viewer.window.remove_dock_widget("all")

@@ -86,6 +86,7 @@ class Form(Container):
         self.fold.layout().setContentsMargins(0, 0, 0, 0)
         self.fold.addWidget(self.folded_section)
         self.tabs = QTabWidget()
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 2px }")  # Seven tabs have to fit the dock.
 
         page = QWidget()
         column = QVBoxLayout(page)

@@ -233,9 +233,8 @@ class Segmenter(Workbench):
 
     def _take_brush(self, class_id: int) -> None:
         """For strokes, unless the user is correcting the segmentation."""
-        active: Any = self.viewer.layers.selection.active
-        run = self.last_run
-        if run and active and active is self.outputs.layer(run.source, SEGMENTATION) and active.mode != "pan_zoom":
+        active = self.last_run and self.outputs.layer(self.last_run.source, SEGMENTATION)
+        if active and active == self.viewer.layers.selection.active and active.mode != "pan_zoom":
             active.selected_label = self.class_names.listed_id(class_id, tag_of(active)["background"])
             return
         if self.seeds.value is None:
