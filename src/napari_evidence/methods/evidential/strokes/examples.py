@@ -19,7 +19,7 @@ from .reading import Reader, Reading, bare
 PAINTED = 2**11
 """Of each class."""
 UNPAINTED = 2**11
-PIECE = 60
+PIECE, MOST_PIECES = 60, 8
 """In pixels. Longer strokes are left out a piece at a time."""
 SPANNING = 0.15, 0.25
 """Shares of the image's length, taken as 400 pixels at least."""
@@ -64,20 +64,23 @@ class Strokes:
     index: NDArray[np.intp]
     pieces: NDArray[np.intp]
     folds: NDArray[np.intp]
+    count: int
+    """Of the strokes, where a long one counts as several."""
     outlined: float
     """Rises to 1 as every class gets a stroke that spans much of its image."""
 
     @classmethod
     def of(cls, scenes: list[Scene], parts: list[Examples], class_ids: tuple[int, ...]) -> Strokes:
-        ids, pieces, spans = map(np.concatenate, zip(*map(_pieces, scenes, parts), strict=True))
+        ids, pieces, counts, spans = map(np.concatenate, zip(*map(_pieces, scenes, parts), strict=True))
         if missing := set(painted_ids(scenes)) - set(ids.tolist()):
             raise ValueError(
                 f"Class {min(missing)} is painted only on NaN or infinite pixels. Paint it somewhere else."
             )
         scene, index = np.repeat(np.arange(len(parts)), list(map(len, parts))), np.searchsorted(class_ids, ids)
+        count = round(counts.sum())
         pieces = np.unique(pieces * len(parts) + scene, return_inverse=True)[1]
         outlined = np.interp(min(spans[index == k].max(initial=0) for k in range(len(class_ids))), SPANNING, (0, 1))
-        return cls(Examples.joined(parts), scene, index, pieces, _folds(index, pieces), float(outlined))
+        return cls(Examples.joined(parts), scene, index, pieces, _folds(index, pieces), count, float(outlined))
 
 
 def under_strokes(scene: Scene, reader: Reader, reading: Reading | None, classes: int, share: float) -> Examples:
@@ -128,8 +131,9 @@ def _patch(scene: Scene, reader: Reader, start: NDArray, stop: NDArray) -> Readi
     return reader.read(part, tuple(map(slice, start.tolist(), stop.tolist())))
 
 
-def _pieces(scene: Scene, painted: Examples) -> tuple[NDArray, NDArray[np.intp], NDArray]:
-    """Of each example: its id, the number of its piece, and the share of the image that its whole stroke spans."""
+def _pieces(scene: Scene, painted: Examples) -> tuple[NDArray, ...]:
+    """Of each example: its id, its piece, its part in the count of strokes, and the share of the image that its stroke
+    spans."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -153,8 +157,9 @@ def _pieces(scene: Scene, painted: Examples) -> tuple[NDArray, NDArray[np.intp],
     # A class's only stroke is cut up however short it is, or nothing of the class could be left out.
     kind = np.searchsorted(scene.painted_ids, ids[index])
     only = np.bincount(kind)[kind] == np.bincount(stroke)[stroke]
-    count = np.rint(length / PIECE).clip(np.where(only, FOLDS, 1), 8).astype(np.intp)
-    return ids[index], 8 * stroke + along * count // length, length / max(*scene.grid, 400)
+    by_length = np.rint(length / PIECE).clip(1, MOST_PIECES).astype(np.intp)
+    piece = MOST_PIECES * stroke + along * np.maximum(by_length, FOLDS * only) // length
+    return ids[index], piece, by_length / np.bincount(stroke)[stroke], length / max(*scene.grid, 400)
 
 
 def _folds(index: NDArray[np.intp], pieces: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -29,9 +29,13 @@ LEAST_SAY = 0.03
 LEANING = 2.0, 5.0
 """The scale of the unseeded probabilities among the features, for strokes that do and that do not represent it."""
 REPRESENTED = 0.45
-"""Strokes represent an image if this share of every unseeded class looks like one of them."""
-REFUTED = 0.08
-"""The result without strokes loses its trust as they contradict this share of its classes."""
+"""Strokes represent an image if this share of its largest unseeded class looks like one of them."""
+REFUTED = 0.32
+"""The unseeded result loses its trust as the share of it that strokes refute, times their count, nears this."""
+CONFIRMED = 0.3, 0.5
+"""Strokes become more than corrections as it agrees with this share of them."""
+INVERTED = 0.75, 0.45
+"""Or as they refute this share of it: the first for a few strokes, the second for many."""
 LANDMARKS = 256
 """Densities are estimated from so many painted pixels, and as many others."""
 SHARE_STEPS = 3
@@ -63,19 +67,35 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     coverage, typical = _coverage(standard[:count], standard[count:], weights, strokes.pieces)
     covered = (unpainted.inside @ coverage + 1) / (unpainted.inside.sum(axis=1) + 1)
     # A class that is not painted shows nothing, and a dot little.
-    representative = float(min(covered.min() / REPRESENTED, 1) ** 2 * min(labels.sum(axis=1).min() / 10, 1))
-    earned = max(representative, LEAST_SAY)
+    representative = float(
+        min(covered[unpainted.inside.sum(axis=1).argmax()] / REPRESENTED, 1) ** 2
+        * min(labels.sum(axis=1).min() / 10, 1)
+    )
 
-    leaning = np.interp(1 - representative, (0, 1), LEANING)
+    leaning = np.interp(1 - max(representative, strokes.outlined), (0, 1), LEANING)
     centre, scale = np.r_[[1 / classes] * classes, centre], np.r_[[leaning] * classes, scale]
     committee = Committee(features, centre.astype(np.float32), scale.astype(np.float32), classes)
     seen = labels * (folds != np.arange(FOLDS)[:, None, None])
     familiar = np.r_[np.ones(count), coverage].astype(np.float32)
-    committee.train(seen, familiar, _balanced(typical**2, index), STIFF._replace(rate=STIFF.rate * earned**0.5))
+    committee.train(
+        seen,
+        familiar,
+        _balanced(typical**2, index),
+        STIFF._replace(rate=STIFF.rate * max(representative, LEAST_SAY) ** 0.5),
+    )
 
     # Each network labels the unpainted pixels for itself, so that it hears nothing of the strokes that it leaves out.
     votes = np.array([probabilities(log_odds[:, count:]) for log_odds in committee.log_odds()])
-    agreement, trust = _agreement(unpainted, votes.mean(axis=0), coverage, naming, representative, strokes)
+    naming, confusion, refuted = _compared(unpainted, votes.mean(axis=0), coverage, naming, strokes)
+    # Strokes that all contradict the unseeded result are corrections, unless they turn the whole of it round.
+    confirmed = np.interp((naming.T @ painted.features[:classes] * labels * weights).sum(), CONFIRMED, (0, 1))
+    confirmed = confirmed if classes == 2 else 1
+    inverted = np.interp(refuted - np.interp(strokes.count, (3, 8), INVERTED), (0, 0.12), (0, 1))
+    representative = float(max(representative * max(confirmed, inverted), strokes.outlined))
+    trust = float(np.exp(-np.square(representative * refuted * max(strokes.count, 4) / REFUTED))) * (
+        1 - strokes.outlined
+    )
+    agreement, earned = trust * naming + (1 - trust) * confusion, max(representative, LEAST_SAY)
     unseeded = agreement.T @ features[:, :classes].T
     say = 1 - trust * (1 - 0.5 * representative * coverage)
     expected = (unseeded[:, count:] + 0.003) ** (1 + trust) * (_at_own_shares(votes) + 0.02) ** say
@@ -147,17 +167,13 @@ def _at_own_shares(equal: Floats) -> Floats:
     return moved
 
 
-def _agreement(
-    unpainted: Examples,
-    votes: Floats,
-    coverage: Floats,
-    naming: Doubles | None,
-    representative: float,
-    strokes: Strokes,
-) -> tuple[Doubles, float]:
-    """For each unseeded class the probability of each painted one, and the trust that they simply are the same.
+def _compared(
+    unpainted: Examples, votes: Floats, coverage: Floats, naming: Doubles | None, strokes: Strokes
+) -> tuple[Doubles, Doubles, float]:
+    """The unseeded classes against the (K, N) `votes` of the strokes.
 
-    `votes` is (K, N): what the strokes say. They refute an unseeded class by its inner pixels.
+    Gives which painted class each is, the probability of each painted class within it, and the mean share of their
+    inner pixels that the strokes refute.
     """
     from scipy.optimize import linear_sum_assignment
 
@@ -167,14 +183,13 @@ def _agreement(
         overlap = counts / np.sqrt(np.outer(counts.sum(axis=1), counts.sum(axis=0)))
         naming = np.eye(len(counts))[linear_sum_assignment(overlap, maximize=True)[1]]
     # Among a few strokes one may be an exception, such as an object that is painted out.
-    majority = min(0.5, (4 / (strokes.pieces.max() + 1)) ** 2)
+    majority = min(0.5, (4 / (strokes.count)) ** 2)
     inner, against = (
         unpainted.inside**2 + 0.01 * unseeded,
         (1 - naming @ votes - majority).clip(0) * coverage / (1 - majority),
     )
     refuted = (inner * against).sum(axis=1) / (inner.sum(axis=1) + 1e-6)
-    trust = float(np.exp(-np.square(representative * refuted.mean() / REFUTED)))
-    return trust * naming + (1 - trust) * counts / counts.sum(axis=1, keepdims=True), trust
+    return naming, counts / counts.sum(axis=1, keepdims=True), float(refuted.mean())
 
 
 def _meant(agreed: Doubles, pieces: NDArray, trust: float) -> Doubles:
