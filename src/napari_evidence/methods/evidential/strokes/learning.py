@@ -38,6 +38,8 @@ INVERTED = 0.75, 0.45
 """Or as they refute this share of it: the first for a few strokes, the second for many."""
 LANDMARKS = 256
 """Densities are estimated from so many painted pixels, and as many others."""
+TYPICAL = 0.7
+"""For the final network a stroke weighs by this power of how typical it is; for the stiff one, by the square."""
 SHARE_STEPS = 3
 
 
@@ -103,7 +105,9 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
 
     weights = _balanced(_meant((unseeded[:, :count] * labels).sum(axis=0), strokes.pieces, trust), index)
     # A correction that only traces a border says little about other borders.
-    says = weights * (representative + (1 - representative) * painted.inside.max(axis=0) ** 2)
+    says = _balanced(weights * typical**TYPICAL, index) * (
+        representative + (1 - representative) * painted.inside.max(axis=0) ** 2
+    )
     anchors = 1 + BORDERS * trust * (1 - unpainted.inside.max(axis=0))
     anchors *= ANCHORS * (1 + trust) / earned / anchors.sum()
     committee.train(np.concatenate([seen, expected], axis=2), familiar, np.r_[says, anchors], FINAL)
