@@ -122,6 +122,14 @@ def test_strokes_on_errors_alone_do_not_turn_the_result_round():
     assert iou(evidential_em(image, seeds=seeds).foreground, truth == 2) > 0.95
 
 
+def test_two_strokes_that_contradict_the_result_stay_corrections():
+    image, _, truth = field()
+    seeds = np.zeros_like(truth)
+    seeds[139:142, 171:190], seeds[39:42, 30:50] = 1, 2  # one nucleus too many, and one that cannot be seen
+    image = image + 40 * (discs(truth.shape, [(40, 40), (140, 180)], 11) == 2)
+    assert iou(evidential_em(image, seeds=seeds).foreground, truth == 2) > 0.85
+
+
 def test_ignorance_shows_what_looks_like_nothing_painted():
     _, seeds, truth = field()
     strange = discs(truth.shape, [(140, 180), (100, 140)], 11) == 2

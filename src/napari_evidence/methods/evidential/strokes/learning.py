@@ -31,7 +31,7 @@ LEANING = 2.0, 5.0
 REPRESENTED = 0.45
 """Strokes represent an image if this share of its largest unseeded class looks like one of them."""
 REFUTED = 0.32
-"""The unseeded result loses its trust as the share of it that strokes refute, times their count, nears this."""
+"""The unseeded result loses its trust as its refuted share, times the count of strokes (4 to 8), nears this."""
 CONFIRMED = 0.3, 0.5
 """Strokes become more than corrections as it agrees with this share of them."""
 INVERTED = 0.75, 0.45
@@ -94,7 +94,7 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     confirmed = confirmed if classes == 2 else 1
     inverted = np.interp(refuted - np.interp(strokes.count, (3, 8), INVERTED), (0, 0.12), (0, 1))
     representative = float(max(representative * max(confirmed, inverted), strokes.outlined))
-    trust = float(np.exp(-np.square(representative * refuted * max(strokes.count, 4) / REFUTED))) * (
+    trust = float(np.exp(-np.square(representative * refuted * np.clip(strokes.count, 4, 8) / REFUTED))) * (
         1 - strokes.outlined
     )
     agreement, earned = trust * naming + (1 - trust) * confusion, max(representative, LEAST_SAY)
