@@ -120,7 +120,7 @@ def test_a_model_of_three_classes_follows_the_exposure_but_does_not_stretch_a_pl
 @pytest.mark.parametrize("channels", [2, 3, 20])
 def test_objects_that_only_their_colour_shows(channels):
     rng, objects = np.random.default_rng(0), nuclei()
-    shade = 400 * ndimage.gaussian_filter(rng.normal(size=SHAPE), 4)
+    shade = 2000 * ndimage.gaussian_filter(rng.normal(size=SHAPE), 20)
     image = rng.normal(shade[..., None] + objects[..., None] * np.linspace(-30, 30, channels), 5)
     assert dice(evidential_em(image, channel_axis=-1).foreground, objects) > 0.93
 

@@ -14,8 +14,6 @@ from .moments import Moments, memberships
 GAP = 0.2
 """The published start leaves out the values within this share of the half-range from the threshold."""
 BINS = 256
-PLATEAUS = 0.1
-"""Values with less than this `unexplained_share` lie on two plateaus. A ramp leaves a quarter."""
 
 
 def painted_values(scenes: Sequence[Scene], units: Units, class_ids: tuple[int, ...]) -> tuple[Floats, NDArray]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from ...core.compiled import Booleans, Floats, f32
-from ...core.input.scene import Region
+from ...core.input.scene import Region, Triple
 from ...core.tiling.cells import Cells
 from ...core.tiling.threads import parallel_map
 from ..survey import MOST_CELLS, Survey
@@ -46,6 +46,10 @@ class Guess:
     outlines: bool = True
     """If not, it only tells what is not the specimen."""
 
+    @classmethod
+    def uniform(cls, grid: Triple, log_odds: float) -> Guess:
+        return cls(Cells(grid, (1, 1, 1)), np.full((1, 1, 1), log_odds, np.float32), outlines=False)
+
     def at(self, pixels: Sequence[NDArray]) -> Floats:
         return self.cells.at(self.log_odds[None], pixels)[0]
 
@@ -75,11 +79,17 @@ class Pyramid:
     """False if the scene is so large that the views stopped short of its objects, or of any that there might be."""
     first_look: Guess | None = None
     """The guess whose frames and captions were hidden from these views."""
+    hue_polarity: int = 0
+    """Not 0 if the views show colour in place of brightness: the side of it on which the objects are."""
     _guesses: dict[tuple[int, bool], Guess] = field(default_factory=dict)
 
     @classmethod
     def of(cls, survey: Survey) -> Pyramid:
         first = _closing_in(survey)
+        if len(survey.means) > 1 and first.presence < 2 * SETTLED:
+            by_hue = _by_hue(survey)
+            if by_hue.presence > max(first.presence, 0) + SETTLED:
+                return by_hue
         guess = first.guess(first.polarity)
         if not FRAMED < np.mean(guess.log_odds == Guess.FOREIGN) < 1 - FRAMED:
             return first
@@ -96,6 +106,7 @@ class Pyramid:
         return self.presence > 0 and closer.chord >= LEAST_CHORD * self.views[-1].step
 
     def guess(self, polarity: int, outlines: bool = True) -> Guess:
+        polarity = self.hue_polarity or polarity
         if (polarity, outlines) not in self._guesses:
             self._guesses[polarity, outlines] = self._averaged(polarity, outlines)
         return self._guesses[polarity, outlines]
@@ -116,6 +127,17 @@ class Pyramid:
 
 def shows_anything(survey: Survey) -> bool:
     return any(view.encoding(1).scores[1] > SCEPTICISM for view in _views(survey, OVERVIEW_CELLS[True] // 2))
+
+
+def _by_hue(survey: Survey) -> Pyramid:
+    """The network is best at what is brighter or darker, so it is shown the leading colour as brightness."""
+    order, signal = [1, 0, *range(2, len(survey.means))], survey.signal
+    signal = replace(signal, directions=signal.directions[order], shift=signal.shift[order])
+    found = _closing_in(replace(survey, signal=signal, means=survey.means[order]))
+    objects = (found.guess(found.polarity).onto(survey.cells) > 0) * survey.weights
+    brightness = survey.means[0] - np.vdot(survey.means[0], survey.weights) / max(survey.weights.sum(), 1)
+    brighter = math.copysign(found.brighter, np.vdot(brightness, objects))
+    return replace(found, brighter=brighter, hue_polarity=found.polarity)
 
 
 def _closing_in(survey: Survey, first_look: Guess | None = None) -> Pyramid:

@@ -14,16 +14,16 @@ from ....core.compiled import Doubles
 from ....core.input.scene import Scene, loaded
 from ....core.input.units import Units
 from ....core.stats.padding import find_padding
-from ....core.stats.starts import PLATEAUS, otsu_thresholds, unexplained_share
 from ....core.tiling.cells import Cells
 from ....evidence.calibration import MIN_NOISE, calibrate
-from ....evidence.guess.pyramid import SETTLED, Guess, Pyramid
+from ....evidence.guess.pyramid import Guess, Pyramid
 from ....evidence.levels import two_classes
+from ....evidence.levels.plateaus import Plateaus
 from ....evidence.levels.shading import commonest_trend
 from ....evidence.levels.two_classes import Estimate, TwoClasses
 from ....evidence.signal import Signal, project
 from ....evidence.survey import Survey
-from .context import Context
+from .context import SURE, Context
 
 CELLS = 400_000
 """Of the first survey. A large scene gets more, so that it need not be read twice."""
@@ -42,7 +42,8 @@ class Examination:
     """The covariance of the noise in the survey's planes."""
     blank: NDArray | None
     pyramid: Pyramid
-    crop: Examination | None
+    plateaus: Plateaus | None = None
+    crop: Examination | None = None
     """Where the scene is too large for its objects to be seen all at once: its most promising part."""
 
     @classmethod
@@ -53,9 +54,11 @@ class Examination:
     @classmethod
     def _of(cls, scene: Scene, units: Units, signal: Signal, noise: Doubles, blank: NDArray | None) -> Examination:
         survey = survey_of(scene, units, signal)
-        pyramid = Pyramid.of(survey)
+        pyramid, plateaus = Pyramid.of(survey), Plateaus.of(survey)
         crop = None if pyramid.close else cls._of(_busiest(survey, pyramid), units, signal, noise, blank)
-        return cls(survey, noise, blank, pyramid, None if crop and pyramid.resolves(crop.closest) else crop)
+        if crop and not pyramid.resolves(crop.closest):
+            return cls(survey, noise, blank, pyramid, crop=crop)
+        return cls(survey, noise, blank, pyramid, plateaus)
 
     @property
     def closest(self) -> Pyramid:
@@ -64,21 +67,27 @@ class Examination:
     @property
     def brighter(self) -> float:
         """The log odds that the objects are the brighter part. An empty scene has no opinion."""
-        return self.closest.brighter * (self.closest.presence > 0)
+        if self.crop:
+            return self.crop.brighter
+        guessed = self.pyramid.brighter * (self.pyramid.presence > 0)
+        if self.plateaus:  # of which the network may have taken one for a frame around nothing
+            return self.plateaus.brighter + guessed * (not self.pyramid.first_look)
+        return guessed
 
     def contexts(self, polarity: int) -> Iterator[tuple[float, Context]]:
         """After each iteration, the share of the objects that it moved, and the context."""
         guess, presence = self.pyramid.guess(polarity, outlines=not self.crop), self.pyramid.presence
-        if presence < SETTLED and not self.crop and (plateau := _plateau(self.survey, polarity)):
-            guess, presence = plateau, SETTLED
         log_odds = guess.at(self.survey.cells.positions)
+        if self.plateaus:  # a start, and no source
+            log_odds = np.where(self.plateaus.upper == (polarity > 0), np.float32(1e-3), np.float32(-1e-3))
+            guess, presence = Guess.uniform(self.survey.scene.grid, 0.0), SURE
         survey = replace(self.survey, weights=self.survey.weights * (log_odds > guess.FOREIGN / 2))
         objects, brightness = (log_odds > 0) & survey.counted, np.eye(len(self.noise))[0]
         if self.crop:
             yield from self._from_crop(survey, guess, self.crop.contexts(polarity))
         elif presence < 0 or not 0 < np.count_nonzero(objects) < np.count_nonzero(survey.counted):
             survey, presence = self._projected(survey, brightness), min(presence, 0)
-            nowhere = Guess(Cells(survey.scene.grid, (1, 1, 1)), np.full((1, 1, 1), presence - 1, np.float32))
+            nowhere = Guess.uniform(survey.scene.grid, presence - 1)
             nothing = Context(survey.units, survey.signal, TwoClasses(polarity, cap=0.0), commonest_trend(survey))
             yield 0.0, replace(nothing, blank=self.blank, guess=nowhere, empty=True, presence=presence)
         else:
@@ -87,7 +96,7 @@ class Examination:
             )
             survey, side = (
                 self._projected(survey, found if found.any() else brightness),
-                polarity * self.pyramid.brighter,
+                polarity * self.brighter,
             )
             for estimate in two_classes.from_guess(survey, log_odds, polarity):
                 context = _context(survey, estimate)
@@ -137,15 +146,6 @@ def known_context(survey: Survey, levels: TwoClasses) -> Context:
 def _context(survey: Survey, estimate: Estimate) -> Context:
     weights = survey.impulse_weights(estimate.objects.view(np.uint8), 2)
     return Context(survey.units, survey.signal, estimate.levels, estimate.shading, weights)
-
-
-def _plateau(survey: Survey, polarity: int) -> Guess | None:
-    """Two flat levels are two classes, even if the network is unsure, or takes one for a frame around nothing."""
-    values = survey.values[0] * np.float32(polarity)
-    if not survey.counted.any() or unexplained_share(values[survey.counted]) > PLATEAUS:
-        return None
-    upper = values > otsu_thresholds(values[survey.counted], 2)[0]
-    return Guess(survey.cells, np.where(upper, np.float32(2), np.float32(-2)))
 
 
 def _busiest(survey: Survey, pyramid: Pyramid) -> Scene:
