@@ -25,7 +25,7 @@ def main():
         "--cases",
         type=Path,
         metavar="FOLDER",
-        help="adds the public images: tissue/brain/t1.npz, scribble/grabcut/banana1.npz and stack/hands/stack.npz",
+        help="adds the rows on public images, from a folder of cases as in docs/accuracy.md",
     )
     arguments = parser.parse_args()
     chosen = {

@@ -32,7 +32,7 @@ THRESHOLDS = {
     "triangle": filters.threshold_triangle,
 }
 ABLATIONS = {
-    "The guess alone, without the image's own levels": lambda: patch.object(two_classes, "CAP", 0.0),
+    "The guess alone, without the image's own levels": lambda: patch.object(two_classes, "AMBIGUOUS", 1e6),
     "The guess only as a start": lambda: patch.object(two_classes, "GUESS_DISCOUNT", 0.01),
     "No fusion with the neighbours": lambda: patch.object(fit, "MOST_ROUNDS", 0),
 }

@@ -11,16 +11,25 @@ from .measure import Call, mebibytes, milliseconds
 
 SIDE = 2048
 ITERATIONS = 10
-COLUMNS = ("Job", "Ours", "Peer", "Its time", "Times faster", "Aim", "Peak memory, ours / its", "Accuracy, ours / its")
+COLUMNS = ("Job", "Ours", "Peer", "Its time", "Times faster", "Peak memory, ours / its", "Accuracy, ours / its")
 
 
-def grey_image(dtype):
-    image, truth = inputs.blobs((SIDE, SIDE), dtype)
+def blobs(dtype):
+    return grey_image(*inputs.blobs((SIDE, SIDE), dtype))
+
+
+def noisy_nuclei(cases):
+    case = inputs.public_case(cases, min((cases / "nuclei/bbbc039").iterdir()).relative_to(cases))
+    image, truth = (inputs.tiled(case[key], (SIDE, SIDE)) for key in ("image", "truth"))
+    return grey_image(np.random.default_rng(0).normal(image + 400.0, 100).clip(0).astype(np.uint16), truth)
+
+
+def grey_image(image, truth):
     rivals = [
-        ("PyMaxflow graph cut", 20, Call(peers.graph_cut, image)),
-        ("SciPy median 5x5 + Otsu", 15, Call(peers.scipy_median_otsu, image)),
-        ("OpenCV median 5x5 + Otsu", None, Call(peers.opencv_median_otsu, image)),
-        ("one copy of the image", None, Call(peers.copy, image)),
+        ("PyMaxflow graph cut", Call(peers.graph_cut, image)),
+        ("SciPy median 5x5 + Otsu", Call(peers.scipy_median_otsu, image)),
+        ("OpenCV median 5x5 + Otsu", Call(peers.opencv_median_otsu, image)),
+        ("one copy of the image", Call(peers.copy, image)),
     ]
     return Call(ne.evidential_em, image), rivals, truth
 
@@ -29,24 +38,24 @@ def brain(cases):
     case = inputs.public_case(cases, "tissue/brain/t1.npz")
     peer = Call(peers.nipy_mean_field, case["image"], case["mask"])
     ours = Call(ne.evidential_em, case["image"], mask=case["mask"], classes=3)
-    return ours, [("nipy mean field, 10 iterations", 20, peer)], case["truth"]
+    return ours, [("nipy mean field, 10 iterations", peer)], case["truth"]
 
 
 def photograph(cases):
     case = inputs.public_case(cases, "scribble/grabcut/banana1.npz")
     peer = Call(peers.grabcut_from_strokes, case["image"], case["seeds"])
     ours = Call(ne.evidential_em, case["image"], seeds=case["seeds"], channel_axis=-1)
-    return ours, [("OpenCV GrabCut, 5 iterations", 15, peer)], case["truth"]
+    return ours, [("OpenCV GrabCut, 5 iterations", peer)], case["truth"]
 
 
 def hands(cases, published):
     case = inputs.public_case(cases, "stack/hands/stack.npz")
     images, prior = case["image"], case["prior"]
     if not published:
-        rivals = [("GrabCut on each image", 10, Call(peers.grabcut_on_each, images, prior))]
+        rivals = [("GrabCut on each image", Call(peers.grabcut_on_each, images, prior))]
         return Call(ne.shape_em, images, prior=prior, channel_axis=-1), rivals, case["truth"]
     options = {"variant": "published", "channel_axis": -1, "max_iterations": ITERATIONS, "tolerance": 0}
-    rivals = [("vectorised NumPy", 40, Call(peers.numpy_shape_iterations, images, prior, ITERATIONS))]
+    rivals = [("vectorised NumPy", Call(peers.numpy_shape_iterations, images, prior, ITERATIONS))]
     return Call(ne.shape_em.steps, images, prior=prior, **options), rivals, case["truth"]
 
 
@@ -55,25 +64,25 @@ def baseline(method, dtype, channels=None):
     image, truth = inputs.blobs((SIDE, SIDE), dtype, channels=channels, noise=0.35)
     seeds = truth * (np.random.default_rng(0).random(truth.shape) < 0.002)
     ours = Call(method, image, seeds=seeds, channel_axis=channels and -1, max_iterations=ITERATIONS, tolerance=0)
-    few_values = dtype != "float32" and not channels
     if method is ne.gaussian_mixture:
-        aim, rivals = 100 if few_values else 20, {"scikit-learn": peers.sklearn_mixture}
+        rivals = {"scikit-learn": peers.sklearn_mixture}
     else:
-        aim, rivals = 10 if few_values else 3, {"scikit-learn": peers.sklearn_kmeans, "OpenCV": peers.opencv_kmeans}
-    return ours, [(name, aim, Call(peer, image, seeds, ITERATIONS)) for name, peer in rivals.items()], truth
+        rivals = {"scikit-learn": peers.sklearn_kmeans, "OpenCV": peers.opencv_kmeans}
+    return ours, [(name, Call(peer, image, seeds, ITERATIONS)) for name, peer in rivals.items()], truth
 
 
 def change():
     before, after, truth = inputs.radar_pair(SIDE)
-    rivals = [("PCA + k-means on 5x5 patches", 10, Call(peers.pca_kmeans_change, before, after))]
+    rivals = [("PCA + k-means on 5x5 patches", Call(peers.pca_kmeans_change, before, after))]
     return Call(ne.detect_change, before, after), rivals, truth
 
 
 def jobs(cases):
     """The rows of each job, by name. The public images are used only if their folder is given."""
     types = {"8-bit": "uint8", "16-bit": "uint16", "float": "float32"}
-    contests = {f"evidential_em, {SIDE}² {name}": partial(grey_image, dtype) for name, dtype in types.items()}
+    contests = {f"evidential_em, {SIDE}² {name}": partial(blobs, dtype) for name, dtype in types.items()}
     if cases:
+        contests[f"evidential_em, {SIDE}² noisy nuclei"] = partial(noisy_nuclei, cases)
         contests["evidential_em, brain volume"] = partial(brain, cases)
         contests["evidential_em, strokes on a photograph"] = partial(photograph, cases)
         contests["published shape_em, hands, per iteration"] = partial(hands, cases, published=True)
@@ -92,7 +101,7 @@ def _rows(contest):
         return "-" if measured.labels is None else f"{ne.score(measured.labels, truth, ignore=0).accuracy:.4f}"
 
     ours = call.measure()
-    for name, aim, rival in rivals:
+    for name, rival in rivals:
         theirs = rival.measure()
         ratio = theirs.seconds / ours.seconds
         yield (
@@ -100,7 +109,6 @@ def _rows(contest):
             name,
             milliseconds(theirs.seconds),
             f"{ratio:.3g}" if ratio < 100 else f"{ratio:,.0f}",
-            "floor" if aim is None else f"{aim}{', missed' * (ratio < aim)}",
             f"{mebibytes(ours.peak_bytes)} / {mebibytes(theirs.peak_bytes)}",
             f"{accuracy(ours)} / {accuracy(theirs)}",
         )
