@@ -1,6 +1,8 @@
 """How loops are compiled, and the elementary functions that they share, in a form that vectorises."""
 
-from functools import partial
+import hashlib
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -12,15 +14,24 @@ Doubles = NDArray[np.float64]
 Booleans = NDArray[np.bool_]
 
 
+@cache
+def _package_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
 def _compiler(*liberties: str) -> Any:
     """Kernels are serial and release the GIL: numba's own threading layer aborts when two threads enter it."""
     jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=set(liberties))
 
     def compiled(function: Any) -> Any:
         try:
-            return jit(cache=True)(function)
+            dispatcher = jit(cache=True)(function)
         except RuntimeError:  # neither the package's folder nor the user's is writable, as in some containers
             return jit()(function)
+        # numba stamps a kernel with its own file only, though it holds the code of all the kernels that it calls.
+        dispatcher._cache._cache_file._source_stamp = _package_digest()
+        return dispatcher
 
     return compiled
 

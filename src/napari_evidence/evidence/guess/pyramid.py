@@ -27,8 +27,9 @@ WIDEST_LAST = 4
 """In pixels: the cells of the closest view are no wider, unless the survey's are."""
 SETTLED = 3.0
 """Log odds beyond which a question is not put to closer views."""
-SCEPTICISM = 1.5
-"""Taken off the log odds that there are objects, since few of the network's training scenes were empty."""
+SCEPTICISM = 2.5
+"""Taken off the log odds of objects and of frames: real images are more often empty, and less often framed, than the
+network's training scenes."""
 FRAMED = 0.02
 """If this share of a scene is not the specimen, it is looked at again without that."""
 RIM = 3
@@ -119,7 +120,9 @@ class Pyramid:
         cells, total = useful[-1][0].cells, sum(share for _, share in useful)
         maps = [view.cells.onto(cells, view.log_odds(polarity) * f32(share / total)) for view, share in useful]
         objects, foreign = sum(maps[1:], maps[0])
-        objects = np.where(foreign < np.maximum(objects, 0), objects.clip(-Guess.SUREST, Guess.SUREST), Guess.FOREIGN)
+        objects = np.where(
+            foreign < np.maximum(objects, 0) + SCEPTICISM, objects.clip(-Guess.SUREST, Guess.SUREST), Guess.FOREIGN
+        )
         if self.first_look:
             objects = np.where(self.first_look.clear_of_frames(cells), objects, self.first_look.onto(cells))
         return Guess(cells, objects if outlines else np.where(objects < -Guess.SUREST, objects, f32(0)), outlines)

@@ -37,11 +37,11 @@ GUESS_LEANING = 2.0
 APART = 4.0
 """Evidence is pooled until the two closest of many classes are this many deviations of the noise apart."""
 EMPTY = "No second class was found: the image looks like noise and shading alone."
-DOUBT = 0.3
+DOUBT = 0.4
 """The log odds that are left to a label which the guess does not back at all."""
 OUTLINE_ODDS, SCENE_ODDS = 3.0, 1.3
-"""How much surer than the network a label may be: than its outline, which the levels refine, and than its reading of
-the whole scene. With these the size bounds hold on three real images in four."""
+"""How much surer than the network a label may be: than its outline, if the levels part the classes cleanly, and than
+its reading of the whole scene. With these the size bounds hold on about three real images in four."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,16 @@ def local_pass(scene: Scene, context: Context, settings: Settings) -> LocalPass:
     grid, fusion, impulse_weights = scene.grid, settings.fusion, context.impulse_weights
     pool = Window.gaussian(0.0, scene.anisotropy())
     if isinstance(levels, TwoClasses):
-        appearance, variance = _two_classes(levels, context, settings), levels.spread**2
+        appearance, variance, cap = _two_classes(levels, context, settings), levels.spread**2, levels.cap
         impulse_weights = impulse_weights if impulse_weights is None or settings.objects else impulse_weights[[1, 0]]
     else:
-        appearance, variance = _many_classes(levels, context, settings), levels.covariance[0, 0]
+        appearance, variance, cap = _many_classes(levels, context, settings), levels.covariance[0, 0], CAP
         pool = Window.gaussian(_pooling_width(scene, levels, context), scene.anisotropy())
     edge = f32(EDGE * np.sqrt(TEXTURE * variance + signal.noise**2))
 
     confidence = SCENE_ODDS * settings.confidence + DOUBT
     least = DOUBT if context.guess and context.guess.outlines else confidence
-    limits = f32(OUTLINE_ODDS / TEMPER), f32(least / TEMPER), f32(confidence / TEMPER)
+    limits = f32(min(OUTLINE_ODDS, DOUBT + cap) / TEMPER), f32(least / TEMPER), f32(confidence / TEMPER)
 
     def weights(tile: Tile) -> Floats:
         reading, present = signal.read(tile, grid), np.empty(tile.valid.shape, np.float32)
