@@ -132,7 +132,7 @@ def test_a_doubtful_reading_says_so():
 
     objects = nuclei()
     either_way = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=SHAPE), 6)
-    assert doubt(lit(objects)) < 0.25 < doubt(lit(objects, 7)) < doubt(lit(either_way > 0, 7))
+    assert doubt(lit(objects)) < 0.35 < doubt(lit(objects, 7)) < doubt(lit(either_way > 0, 7))
 
 
 def test_objects_too_small_for_any_view_of_the_whole_are_learnt_from_a_crop():

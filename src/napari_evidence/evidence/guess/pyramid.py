@@ -28,8 +28,7 @@ WIDEST_LAST = 4
 SETTLED = 3.0
 """Log odds beyond which a question is not put to closer views."""
 SCEPTICISM = 2.5
-"""Taken off the log odds of objects and of frames: real images are more often empty, and less often framed, than the
-network's training scenes."""
+"""Taken off the log odds that there are objects, since few of the network's training scenes were empty."""
 FRAMED = 0.02
 """If this share of a scene is not the specimen, it is looked at again without that."""
 RIM = 3
@@ -121,7 +120,7 @@ class Pyramid:
         maps = [view.cells.onto(cells, view.log_odds(polarity) * f32(share / total)) for view, share in useful]
         objects, foreign = sum(maps[1:], maps[0])
         objects = np.where(
-            foreign < np.maximum(objects, 0) + SCEPTICISM, objects.clip(-Guess.SUREST, Guess.SUREST), Guess.FOREIGN
+            foreign < np.maximum(objects + SETTLED, 0), objects.clip(-Guess.SUREST, Guess.SUREST), Guess.FOREIGN
         )
         if self.first_look:
             objects = np.where(self.first_look.clear_of_frames(cells), objects, self.first_look.onto(cells))

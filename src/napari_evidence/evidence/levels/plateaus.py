@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ...core.compiled import Booleans
+from ...core.compiled import Booleans, Floats
 from ...core.stats.starts import otsu_thresholds, quantiles, unexplained_share
 from ..survey import Survey
+from .shading import slope_trend
 
 UNEXPLAINED = 0.2
 """The most of the variance that the threshold may leave. It leaves a quarter of a ramp's."""
@@ -28,7 +29,12 @@ class Plateaus:
 
     @classmethod
     def of(cls, survey: Survey) -> Plateaus | None:
-        values, counted = survey.values[0], survey.counted
+        """As they are, or under smooth shading."""
+        return cls._of(survey, survey.values[0]) or cls._of(survey, survey.values[0] - slope_trend(survey))
+
+    @classmethod
+    def _of(cls, survey: Survey, values: Floats) -> Plateaus | None:
+        counted = survey.counted
         if not counted.any() or unexplained_share(sample := values[counted]) > UNEXPLAINED:
             return None
         upper = values > otsu_thresholds(sample[:: len(sample) // 2**14 | 1], 2)[0]
@@ -44,4 +50,4 @@ class Plateaus:
                 return None
         edge = counted.copy()
         edge[tuple(slice(1, -1) if n > 2 else slice(None) for n in edge.shape)] = False
-        return cls(upper, float(2 - 4 * upper[edge if edge.any() else counted].mean()))
+        return cls(upper, float(1 - 2 * upper[edge if edge.any() else counted].mean()))

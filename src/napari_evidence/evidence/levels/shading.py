@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from ...core.compiled import Doubles, Floats, f32
+from ...core.compiled import Doubles, Floats, f32, rows
 from ...core.input.scene import Triple
 from ...core.stats.starts import quantiles
 from ...core.stats.windows import Window
@@ -72,6 +72,22 @@ def commonest_trend(survey: Survey) -> Shading:
         weights = survey.weights / (1 + squares / f32(9 * quantiles(squares[survey.counted], 0.5)[0] + 1e-12))
     trend = surface(means.sums(values, weights))[None]
     return Shading(Cells(survey.scene.grid, means.cells.shape), trend, None, trend)
+
+
+def slope_trend(survey: Survey) -> Floats:
+    """At each point, the quadratic surface with the commonest slopes. A large object tilts other trends, not this."""
+    means = LocalMeans(survey, extent(survey.scene) / 24)
+    count, total = means.sums(survey.values[0], survey.weights)
+    basis = quadratics(means.cells.shape)[1:]
+    fields = np.array([np.where(count > 0, total, np.nan) / (count + 1e-9), *basis.reshape(-1, *count.shape)])
+    steps = np.hstack([rows(np.diff(fields, axis=axis)) for axis in (1, 2, 3)])
+    steps = steps.compress(np.isfinite(steps[0]), axis=1)
+    seen, slopes, weights, terms = steps[0], steps[1:], np.ones(steps.shape[1]), np.zeros(len(basis))
+    for _ in range(6 * bool(len(seen))):
+        terms = np.linalg.solve(slopes * weights @ slopes.T + 1e-9 * np.eye(len(basis)), slopes * weights @ seen)
+        squares = np.square(seen - terms @ slopes)
+        weights = 1 / (1 + squares / (9 * np.median(squares) + 1e-12))
+    return means.cells.interpolate((terms @ basis).astype(np.float32).reshape(1, *count.shape))[0]
 
 
 def surface(sums: NDArray) -> Floats:

@@ -36,7 +36,7 @@ TEXTURE = 0.3
 """The share of a class's own variation that counts as noise. The rest is smooth, and neighbours share it."""
 CAP = 10.0
 """The most that one pixel's appearance can ever weigh. It is what makes the class tails heavy."""
-GUESS_DISCOUNT = 0.5
+GUESS_DISCOUNT = 0.4
 """On the guess's log odds. It has seen the same pixels, and was trained on scenes that are not real."""
 
 

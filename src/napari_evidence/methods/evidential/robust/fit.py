@@ -26,7 +26,7 @@ from .objects import Examination
 
 POLLED_IMAGES = 8
 """No more images than this vote on the polarity of a shared model."""
-COHESION = 2.2
+COHESION = 2.8
 """A window weighs this much per unit of log odds that two neighbours share a region."""
 ROUNDS_PER_PIXEL, MOST_ROUNDS = 5, 8
 """The more smoothing the noise called for, the further the fusion reaches."""
