@@ -27,7 +27,7 @@ FILTERS = {
 }
 THRESHOLDS = {
     "Otsu": filters.threshold_otsu,
-    "Li": filters.threshold_li,
+    "Li": lambda grey: filters.threshold_li(grey, tolerance=np.ptp(grey) / 1000),
     "Yen": filters.threshold_yen,
     "triangle": filters.threshold_triangle,
 }
@@ -54,7 +54,7 @@ def ours(case, **options):
 
 def classical(case):
     """Dice of each pipeline on the mean of the channels, for bright objects and for dark ones."""
-    grey = case["image"].astype(np.float32)
+    grey = case["image"].astype(float)
     grey = grey.mean(axis=case["channel_axis"]) if "channel_axis" in case else grey
     return {
         before + after: [dice(image > threshold(image), case) for image in images]
