@@ -26,7 +26,7 @@ def _compiler(*liberties: str) -> Any:
 
     def compiled(function: Any) -> Any:
         try:
-            dispatcher = jit(cache=True)(function)
+            dispatcher: Any = jit(cache=True)(function)
         except RuntimeError:  # neither the package's folder nor the user's is writable, as in some containers
             return jit()(function)
         # numba stamps a kernel with its own file only, though it holds the code of all the kernels that it calls.
