@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from ...core.compiled import Booleans, Floats
 from ...core.stats.starts import otsu_thresholds, quantiles, unexplained_share
+from ...core.stats.windows import Window
 from ..survey import Survey
 from .shading import slope_trend
 
@@ -45,7 +45,7 @@ class Plateaus:
             low, level, high = quantiles(values[own], 0.25, 0.5, 0.75)
             if min(level - low, high - level) > FAR / 2 * survey.noise:  # which spares most images the filter
                 return None
-            inner = own & ~ndimage.maximum_filter(other, width)
+            inner = own & (Window.box(width, values.shape).smooth(other) == 0)
             if (np.abs(values[inner] - level) > FAR * survey.noise).any():
                 return None
         edge = counted.copy()

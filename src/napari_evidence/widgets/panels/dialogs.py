@@ -24,11 +24,6 @@ def ask_where_to_save(parent: QWidget, suggestion: str, kinds: str) -> Path | No
     return Path(chosen[0]) if chosen else None
 
 
-def ask_for_folder(parent: QWidget, title: str, start: Path) -> Path | None:
-    name = QFileDialog.getExistingDirectory(parent, title, str(start))
-    return Path(name) if name else None
-
-
 def ask_what_to_open(parent: QWidget, kinds: str) -> Path | None:
     name, _ = QFileDialog.getOpenFileName(parent, "Open", "", kinds)
     return Path(name) if name else None
