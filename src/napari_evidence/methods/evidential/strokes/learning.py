@@ -77,13 +77,14 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     leaning = np.interp(1 - max(representative, strokes.outlined), (0, 1), LEANING)
     centre, scale = np.r_[[1 / classes] * classes, centre], np.r_[[leaning] * classes, scale]
     committee = Committee(features, centre.astype(np.float32), scale.astype(np.float32), classes)
+    noise = 1 - strokes.outlined / 2  # long strokes show enough to need less of it
     seen = labels * (folds != np.arange(FOLDS)[:, None, None])
     familiar = np.r_[np.ones(count), coverage].astype(np.float32)
     committee.train(
         seen,
         familiar,
         _balanced(typical**2, index),
-        STIFF._replace(rate=STIFF.rate * max(representative, LEAST_SAY) ** 0.5),
+        STIFF._replace(noise=STIFF.noise * noise, rate=STIFF.rate * max(representative, LEAST_SAY) ** 0.5),
     )
 
     # Each network labels the unpainted pixels for itself, so that it hears nothing of the strokes that it leaves out.
@@ -110,7 +111,12 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     )
     anchors = 1 + BORDERS * trust * (1 - unpainted.inside.max(axis=0))
     anchors *= ANCHORS * (1 + trust) / earned / anchors.sum()
-    committee.train(np.concatenate([seen, expected], axis=2), familiar, np.r_[says, anchors], FINAL)
+    committee.train(
+        np.concatenate([seen, expected], axis=2),
+        familiar,
+        np.r_[says, anchors],
+        FINAL._replace(noise=FINAL.noise * noise),
+    )
     each = committee.log_odds()[..., :count]
     return Learnt(
         committee.classifier(),

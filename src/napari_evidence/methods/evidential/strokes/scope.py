@@ -44,8 +44,10 @@ def nearness_say(
     stranded = (1 - kept / kept[0]).max(axis=1).clip(0)
     scores = OUTLINED * strokes.outlined * SAYS - np.log(errors + FORGIVEN) - STRANDED * stranded**2
     odds = np.exp(SHARPNESS * (scores - scores.max()))
-    # Where the appearance makes no errors, nearness has nothing to mend.
-    return float(np.clip(odds @ SAYS / odds.sum() * min(errors[0] / FORGIVEN, 1) ** 2, 0, 1))
+    # Where the appearance makes no errors, nearness has nothing to mend. A mean below the least say tried is only
+    # doubt between that and none, and would still cost the faintest of the distant objects.
+    say = odds @ SAYS / odds.sum() * min(errors[0] / FORGIVEN, 1) ** 2
+    return float(np.interp(say, (SAYS[1], 1), (0, 1)))
 
 
 def _fused(looks: Floats, near: Floats) -> Floats:
