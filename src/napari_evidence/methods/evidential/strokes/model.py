@@ -4,7 +4,7 @@ neighbours; the result without strokes speaks through the classifier."""
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -205,7 +205,8 @@ class StrokeModel(ImageModel[Context]):
             return out
 
         reach = fusion.halo.reach if held else tuple(np.add(fusion.halo.reach, reader.halo.reach).tolist())
-        maps = reader.unseeded.extra_maps if reader.unseeded else None
+        unseeded = (reader.unseeded and reader.unseeded.extra_maps) or {}
+        maps: dict[str, Any] = {name: partial(_stored_like, scene, make) for name, make in unseeded.items()}
         return LocalPass(
             weights, reader.units, Halo(reach, fusion.halo.margin), Evidence(len(ids), temper=TEMPER), maps
         )
@@ -222,6 +223,15 @@ def settled(updates: Updates[Any]) -> Update[Any]:
         if update.change < RobustModel.tolerance:
             break
     return update
+
+
+def _stored_like(scene: Scene, make: Callable[[], Any]) -> Any:
+    """A small lazy scene with strokes is read into memory, but its maps must be lazy all the same."""
+    if not scene.lazy:
+        return make()
+    import dask.array
+
+    return dask.array.asarray(make())
 
 
 @kernel
