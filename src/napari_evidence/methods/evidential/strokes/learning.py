@@ -34,7 +34,7 @@ REFUTED = 0.32
 """The unseeded result loses its trust as its refuted share, times the count of strokes (4 to 8), nears this."""
 CONFIRMED = 0.3, 0.5
 """Strokes become more than corrections as it agrees with this share of them."""
-INVERTED = 0.75, 0.45
+INVERTED = 0.75, 0.3
 """Or as they refute this share of it: the first for a few strokes, the second for many."""
 LANDMARKS = 256
 """Densities are estimated from so many painted pixels, and as many others."""
@@ -93,7 +93,7 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     # Strokes that all contradict the unseeded result are corrections, unless they turn the whole of it round.
     confirmed = np.interp((naming.T @ painted.features[:classes] * labels * weights).sum(), CONFIRMED, (0, 1))
     confirmed = confirmed if classes == 2 else 1
-    inverted = np.interp(refuted - np.interp(strokes.count, (3, 8), INVERTED), (0, 0.12), (0, 1))
+    inverted = np.interp(refuted - np.interp(strokes.count, (4, 6), INVERTED), (0, 0.12), (0, 1))
     representative = float(max(representative * max(confirmed, inverted), strokes.outlined))
     trust = float(np.exp(-np.square(representative * refuted * np.clip(strokes.count, 4, 8) / REFUTED))) * (
         1 - strokes.outlined
