@@ -93,7 +93,7 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     # Strokes that all contradict the unseeded result are corrections, unless they turn the whole of it round.
     confirmed = np.interp((naming.T @ painted.features[:classes] * labels * weights).sum(), CONFIRMED, (0, 1))
     confirmed = confirmed if classes == 2 else 1
-    inverted = np.interp(refuted - np.interp(strokes.count, (4, 6), INVERTED), (0, 0.12), (0, 1))
+    inverted = np.interp(representative * refuted - np.interp(strokes.count, (4, 6), INVERTED), (0, 0.12), (0, 1))
     representative = float(max(representative * max(confirmed, inverted), strokes.outlined))
     trust = float(np.exp(-np.square(representative * refuted * np.clip(strokes.count, 4, 8) / REFUTED))) * (
         1 - strokes.outlined
