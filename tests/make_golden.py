@@ -1,6 +1,6 @@
 """Add the missing cases to tests/core/golden: a stored model, with its inputs and the labels that it gives.
 
-Those that are there stand for users' files, and are never remade.
+Those that are there stand for users' files, and are never remade. Those without a number are of format version 1.
 """
 
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 from scenes import dots, published, regions, render
 
 import napari_evidence as ne
+from napari_evidence.core.model.storage import VERSION
 from napari_evidence.core.simulation import change_pair, noisy_image, shape_stack
 
 FOLDER = Path(__file__).parent / "core" / "golden"
@@ -50,7 +51,8 @@ def load_case(path):
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for name, (method, images, shared, own) in examples().items():
+    for example, (method, images, shared, own) in examples().items():
+        name = f"{example}-{VERSION}"
         if (FOLDER / f"{name}.model.npz").exists():
             continue
         result = method(*images, **shared, **own)

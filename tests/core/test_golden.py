@@ -12,7 +12,9 @@ from napari_evidence.methods.loading import MODELS
 def test_a_stored_model_gives_its_stored_labels(name):
     images, options, labels = load_case(FOLDER / f"{name}.case.npz")
     # The published variants and the baselines are exact, though another processor may round a near tie the other way.
-    least = 0.9995 if name in ("published", "shape-published", "mixture", "kmeans-per-image") else 0.98
+    least = (
+        0.9995 if name.removesuffix("-2") in ("published", "shape-published", "mixture", "kmeans-per-image") else 0.98
+    )
     assert agreement(load_model(FOLDER / f"{name}.model.npz").apply(*images, **options).labels, labels) > least
 
 

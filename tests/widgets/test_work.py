@@ -1,6 +1,7 @@
 """Saving the work, and taking it up again."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,3 +123,14 @@ def test_other_methods_resume(bench, viewer, tmp_path, name, sample):
     bench.settle(widget := bench.open(name))
     assert widget.has_result
     np.testing.assert_array_equal(bench.outputs("segmentation")[0].data, labels)
+
+
+def test_work_of_format_version_1_resumes(bench, viewer):
+    """The files in golden/ stand for a user's. Never remake them."""
+    viewer.open(Path(__file__).parent / "golden" / "cells.evidence", plugin="napari-evidence")
+    widget = bench.open()
+    bench.settle(widget)
+    assert (widget.sensitivity.value, widget.pixel_size.value) == (0.3, "0.5 x 0.5 µm")
+    assert np.unique(widget.seeds.value.data).tolist() == [0, 1, 2]
+    layer = bench.run(widget)
+    assert (layer.data[60, 60], layer.data[20, 60]) == (1, 2)
