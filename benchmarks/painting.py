@@ -97,7 +97,7 @@ def from_scratch(shape):
         seeds[lines] = truth[lines]
     ours = seconds_of(lambda: evidential_em(image, seeds=seeds))
     theirs = seconds_of(lambda: forest(forest_features([image]), seeds))
-    print(f"from scratch, {shape!s:18} {1000 * ours:8.0f} ms  {theirs / ours:6.1f} times faster (target 12)")
+    print(f"from scratch, {shape!s:18} {1000 * ours:8.0f} ms  {theirs / ours:6.1f} times faster")
 
 
 def live():
@@ -136,9 +136,9 @@ def live():
     refit = seconds_of(lambda: forest(features, painted))
 
     print(f"the forest, with features ready  {1000 * refit:8.0f} ms")
-    print(f"stroke to redrawn layer, median  {1000 * redraw:8.0f} ms  {refit / redraw:6.1f} times faster (target 75)")
+    print(f"stroke to redrawn layer, median  {1000 * redraw:8.0f} ms  {refit / redraw:6.1f} times faster")
     print(f"stroke to settled layers, median {1000 * settle:8.0f} ms  {refit / settle:6.1f} times faster")
-    print(f"longest hold of the event loop   {1000 * max(map(max, held)):8.0f} ms  (target 50)")
+    print(f"longest hold of the event loop   {1000 * max(map(max, held)):8.0f} ms")
     print(f"the same while first adding layers {1000 * adding:6.0f} ms")
 
 

@@ -197,3 +197,8 @@ def test_warming_up_runs_each_method(method):
     with mock.patch.object(api, method, wraps=getattr(api, method)) as watched:
         warm_up(method)
     assert {call.args[0].dtype.name for call in watched.call_args_list} == {"uint8", "uint16", "float32"}
+
+
+def test_a_method_and_its_steps_cross_processes():
+    for function in (evidential_em, evidential_em.steps):
+        assert pickle.loads(pickle.dumps(function)) is function

@@ -92,6 +92,7 @@ def method(generate: Callable[Arguments, Steps]) -> Method[Arguments]:
         for name, one in inspect.signature(generate).parameters.items()
     ]
     signature = inspect.Signature(plain, return_annotation="Result")
+    steps.__module__, steps.__qualname__ = run.__module__, f"{run.__qualname__}.steps"  # so that it can be pickled
     run.__dict__.update(steps=steps, options=declared_options(generate), __signature__=signature)
     run.__annotations__ = hints | {"return": Result}
     return cast(Method[Arguments], run)
