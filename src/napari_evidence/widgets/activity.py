@@ -30,6 +30,7 @@ class Activity:
         self._task: UUID | None = None
         self._doing = ""
         self._bar: progress | None = None
+        self._adding = False
         self._timer = QTimer(worker.native)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._add_bar)  # napari runs the event loop while it adds one, so not on the spot.
@@ -55,8 +56,9 @@ class Activity:
             self._bar = None
 
     def _add_bar(self) -> None:
-        if self._doing and self._bar is None:
-            self._timer.blockSignals(True)
+        # A flag and not the timer guards this: the viewer may close, and delete the timer, while the bar is made.
+        if self._doing and self._bar is None and not self._adding:
+            self._adding = True
             self._bar = progress(total=0, desc=f"Evidence: {self._doing}")
-            self._timer.blockSignals(False)
+            self._adding = False
             self.end_if_idle()
