@@ -18,6 +18,8 @@ import napari_evidence as ne
 from napari_evidence.evidence.levels import two_classes
 from napari_evidence.methods.evidential.robust import fit
 
+from .inputs import public_case
+
 FILTERS = {
     "": lambda grey: grey,
     "median + ": partial(ndimage.median_filter, size=5),
@@ -103,8 +105,7 @@ def show(name, figures, *more):
 
 
 def read(folder):
-    files = map(np.load, sorted(folder.glob("*.npz")))
-    return [{key: array.item() if array.ndim == 0 else array for key, array in file.items()} for file in files]
+    return [public_case(folder, path.name) for path in sorted(folder.glob("*.npz"))]
 
 
 def main():

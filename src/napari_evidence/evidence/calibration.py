@@ -62,8 +62,10 @@ def calibrate(scenes: Sequence[Scene], classes: int) -> tuple[Units, Signal, Dou
         directions *= relative
     planes = [project(tile.values, directions[:1], np.zeros(1)) for tile in tiles]
     raw, covariance = _pooled(planes, inliers)[0], directions @ covariance @ directions.T
-    noise = max(np.sqrt(covariance[0, 0]), noise_deviation(tiles, [plane[0] for plane in planes], inliers) * counts)
-    if not counts:  # fine patterns pass for noise in differences, but noise is no wider than the histogram's halves
+    noise = np.sqrt(covariance[0, 0])
+    if counts:  # where most pixels are 0, a single photon would pass for a hot pixel
+        noise = max(noise, noise_deviation(tiles, [plane[0] for plane in planes], inliers))
+    else:  # fine patterns pass for noise in differences, but noise is no wider than the histogram's halves
         noise = min(noise, raw.std() * np.sqrt(unexplained_share(raw) / 0.3))
 
     span = max(*map(_span, directions @ smoothed), 0.1 * _span(raw))

@@ -155,6 +155,14 @@ Updates = Iterator[Update[Context]]
 """A fit goes on for as long as it is asked to. If it ends by itself, it has converged."""
 
 
+def settled(updates: Updates[Context], tolerance: float) -> Update[Context]:
+    """The last update of a fit whose iterations nobody watches."""
+    for update in islice(updates, 100):
+        if update.change < tolerance:
+            break
+    return update
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ImageModel(Model[Context]):
     """A model that segments one scene at a time: its context first, and then a local pass."""
@@ -193,9 +201,7 @@ class ImageModel(Model[Context]):
     def adapted(self, batch: Batch) -> tuple[Model[Context], Mapping[Scene, Context]]:
         models, contexts = [], dict[Scene, Context]()
         for model, scene in zip(self.for_each(batch), batch.scenes, strict=True):
-            for update in islice(model.refit([scene]), 100):
-                if update.change < model.tolerance:
-                    break
+            update = settled(model.refit([scene]), model.tolerance)
             models.append(update.model())
             contexts |= update.contexts
         return combined(models), contexts

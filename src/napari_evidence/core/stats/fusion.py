@@ -20,6 +20,8 @@ from .windows import Window, halo_of, window_sum
 RULES = ("dempster", "unnormalised", "yager")
 NEIGHBOURS = 8
 """A window weighs as much as this many neighbours, each discounted by alpha."""
+TEMPER = 0.4
+"""Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
 
 
 def weight_of(alpha: float) -> float:

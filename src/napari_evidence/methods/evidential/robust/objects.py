@@ -54,11 +54,11 @@ class Examination:
     @classmethod
     def _of(cls, scene: Scene, units: Units, signal: Signal, noise: Doubles, blank: NDArray | None) -> Examination:
         survey = survey_of(scene, units, signal)
-        pyramid, plateaus = Pyramid.of(survey), Plateaus.of(survey)
+        pyramid = Pyramid.of(survey)
         crop = None if pyramid.close else cls._of(_busiest(survey, pyramid), units, signal, noise, blank)
         if crop and not pyramid.resolves(crop.closest):
             return cls(survey, noise, blank, pyramid, crop=crop)
-        return cls(survey, noise, blank, pyramid, plateaus)
+        return cls(survey, noise, blank, pyramid, Plateaus.of(survey))
 
     @property
     def closest(self) -> Pyramid:
@@ -76,11 +76,12 @@ class Examination:
 
     def contexts(self, polarity: int) -> Iterator[tuple[float, Context]]:
         """After each iteration, the share of the objects that it moved, and the context."""
-        guess, presence = self.pyramid.guess(polarity, outlines=not self.crop), self.pyramid.presence
-        log_odds = guess.at(self.survey.cells.positions)
         if self.plateaus:  # a start, and no source
-            log_odds = np.where(self.plateaus.upper == (polarity > 0), np.float32(1e-3), np.float32(-1e-3))
             guess, presence = Guess.uniform(self.survey.scene.grid, 0.0), SURE
+            log_odds = np.where(self.plateaus.upper == (polarity > 0), np.float32(1e-3), np.float32(-1e-3))
+        else:
+            guess, presence = self.pyramid.guess(polarity, outlines=not self.crop), self.pyramid.presence
+            log_odds = guess.at(self.survey.cells.positions)
         survey = replace(self.survey, weights=self.survey.weights * (log_odds > guess.FOREIGN / 2))
         objects, brightness = (log_odds > 0) & survey.counted, np.eye(len(self.noise))[0]
         if self.crop:
@@ -91,13 +92,10 @@ class Examination:
             nothing = Context(survey.units, survey.signal, TwoClasses(polarity, cap=0.0), commonest_trend(survey))
             yield 0.0, replace(nothing, blank=self.blank, guess=nowhere, empty=True, presence=presence)
         else:
-            found = (
-                polarity * two_classes.discriminant(survey, objects, self.noise) if len(brightness) > 1 else brightness
-            )
-            survey, side = (
-                self._projected(survey, found if found.any() else brightness),
-                polarity * self.brighter,
-            )
+            if len(brightness) > 1:
+                found = polarity * two_classes.discriminant(survey, objects, self.noise)
+                survey = self._projected(survey, found if found.any() else brightness)
+            side = polarity * self.brighter
             for estimate in two_classes.from_guess(survey, log_odds, polarity):
                 context = _context(survey, estimate)
                 yield estimate.change, replace(context, blank=self.blank, guess=guess, presence=presence, side=side)

@@ -13,7 +13,7 @@ from ....core.input.arrays import Array
 from ....core.input.scene import Scene
 from ....core.model.maps import Evidence, LocalPass
 from ....core.model.painted import keep_painted
-from ....core.stats.fusion import Fusion, support
+from ....core.stats.fusion import TEMPER, Fusion, support
 from ....core.stats.padding import is_content
 from ....core.stats.windows import Window, halo_of
 from ....core.tiling.tile_map import TileMap
@@ -28,8 +28,6 @@ from .context import Context
 
 EDGE = 8.0
 """Where its neighbours differ by this many deviations, they count half for a pixel."""
-TEMPER = 0.4
-"""Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
 LEANING = 0.3
 """A sensitivity of 1 moves the border by this share of the way between the classes."""
 GUESS_LEANING = 2.0

@@ -11,7 +11,7 @@ import numpy as np
 from ....core.compiled import Doubles
 from ....core.input.scene import Scene, loaded
 from ....core.input.units import Units
-from ....core.model.model import Update, Updates, guess_background
+from ....core.model.model import Update, Updates, guess_background, settled
 from ....core.stats.fusion import support
 from ....core.stats.mixtures import Mixture
 from ....core.tiling.lattice import spread
@@ -25,7 +25,7 @@ from .examples import Examples, Strokes, all_over, under_strokes
 from .exposure import PIXELS, histogram_of, units_for
 from .kept import kept_or_made
 from .learning import Learnt, learn
-from .model import CAP, StrokeModel, settled
+from .model import CAP, StrokeModel
 from .reading import Reader, Reading, bare, can_be_held
 from .scope import nearness_say
 
@@ -62,7 +62,8 @@ class Prepared:
         units, first = measure_units(pooled), scenes[0]
         values = units.convert(some_values(pooled, PIXELS))
         histogram, directions, smoothing = histogram_of(values), _directions(values), smoothing_for(first, units)
-        update = settled(fit_unseeded(pooled, tuple(range(1, classes + 1)), alpha=None, sensitivity=0.0))
+        updates = fit_unseeded(pooled, tuple(range(1, classes + 1)), alpha=None, sensitivity=0.0)
+        update = settled(updates, RobustModel.tolerance)
         unseeded = update.model()
         assert isinstance(unseeded, RobustModel)
         octaves = OCTAVES_IN_VOLUMES if min(first.grid) > 1 else OCTAVES

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -16,9 +15,9 @@ from ....core.compiled import BLOCK, ONE, Doubles, Floats, f32, highest, kernel,
 from ....core.input.scene import Scene, loaded
 from ....core.input.units import Units
 from ....core.model.maps import Evidence, LocalPass
-from ....core.model.model import ImageModel, Update, Updates
+from ....core.model.model import ImageModel, Update, Updates, settled
 from ....core.model.painted import keep_painted
-from ....core.stats.fusion import Fusion, support
+from ....core.stats.fusion import TEMPER, Fusion, support
 from ....core.stats.gaussians import winners
 from ....core.stats.mixtures import Mixture
 from ....core.stats.windows import Window
@@ -43,8 +42,6 @@ REACH = 1.5
 ROUNDS = 3
 LEANING = 4.0
 """The weight of evidence that a sensitivity of 1 gives to the foreground."""
-TEMPER = 0.4
-"""Neighbours have heard each other, so their evidence overlaps. This calibrates the masses, and moves no label."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,16 +210,8 @@ class StrokeModel(ImageModel[Context]):
 
     def refit(self, scenes: Sequence[Scene]) -> Updates[Context]:
         """The model takes the scenes' own range for that of its fit."""
-        unseeded = self.unseeded and settled(self.unseeded.refit([bare(scene) for scene in scenes])).model()
+        unseeded = self.unseeded and settled(self.unseeded.refit(list(map(bare, scenes))), self.tolerance).model()
         yield Update(0.0, partial(replace, self, units=measure_units(scenes), unseeded=unseeded))  # type: ignore[arg-type]
-
-
-def settled(updates: Updates[Any]) -> Update[Any]:
-    """The last update of a fit without strokes."""
-    for update in islice(updates, 100):
-        if update.change < RobustModel.tolerance:
-            break
-    return update
 
 
 def _stored_like(scene: Scene, make: Callable[[], Any]) -> Any:
