@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from napari_evidence.evidence.guess.features import components, features
+from napari_evidence.evidence.guess.features import PLANES, components, features
 
 from .chance import Chance, blur
 from .scenes import scene
@@ -33,6 +33,7 @@ def example(seed: int, side: int, index: int) -> Example:
     values = np.ascontiguousarray(np.moveaxis(made.image, -1, 0))
     directions = components(values[:, made.valid][:, ::5]).astype(np.float32)
     planes = features(np.tensordot(directions, values, 1)[:, None], made.valid[None])[:, 0]
+    planes = np.insert(planes, [-1] * (PLANES - len(planes)), 0, axis=0)
     around = blur(made.objects, max(made.chord / 2, 1)) * (1 - made.objects) * (1 - made.foreign) * made.valid
     if np.vdot(planes[0], made.objects) * around.sum() < np.vdot(planes[0], around) * made.objects.sum():
         planes[:2] *= -1

@@ -25,7 +25,7 @@ def test_adding_up_the_levels_gives_the_network_at_every_pixel(shape, spacing, r
     bank = FilterBank(4, scene.anisotropy())
     levels = bank(read_tile(scene, Units(np.zeros(1), np.ones(1)), region, bank.halo))
     hidden, output = rng.standard_normal((9, sum(bank.counts(1)) + 1), "f"), rng.standard_normal((4, 10), "f")
-    features = features_at(levels, np.mgrid[region].reshape(3, -1)).astype(float)
+    features = features_at(levels, np.mgrid[region].reshape(3, -1)).T.astype(float)
     wanted = np.maximum(features @ hidden[:, :-1].T + hidden[:, -1], 0) @ output[:, :-1].T + output[:, -1]
     np.testing.assert_allclose(Classifier(hidden, output).over(levels, region).reshape(4, -1).T, wanted, atol=1e-3)
 
@@ -40,4 +40,4 @@ def test_a_network_learns_curved_borders_but_nothing_of_what_it_leaves_out():
     right = committee.log_odds().argmax(axis=1) == index
     assert right[1:].mean() > 0.93
     assert right[0, ~corner].mean() > 0.9 > 0.5 > right[0, corner].mean()
-    assert np.mean((committee.classifier().at(100 + 10 * points)[-1] > 0) == corner) > 0.93
+    assert np.mean((committee.classifier().at(100 + 10 * points.T)[-1] > 0) == corner) > 0.93

@@ -17,7 +17,7 @@ def features(image, octaves, region=None, **options):
     scene = read_batch(image, **options).scenes[0]
     bank, region = FilterBank(octaves, scene.anisotropy()), region or tuple(slice(0, n) for n in scene.grid)
     where = np.mgrid[region]
-    found = features_at(bank(read_tile(scene, AS_GIVEN, region, bank.halo)), where.reshape(3, -1))
+    found = features_at(bank(read_tile(scene, AS_GIVEN, region, bank.halo)), where.reshape(3, -1)).T
     return np.split(found.T.reshape(-1, *where.shape[-image.ndim :]), np.cumsum(bank.counts(1))[:-1])
 
 

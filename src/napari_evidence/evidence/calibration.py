@@ -8,6 +8,7 @@ import numpy as np
 from ..core.compiled import Booleans, Doubles, Floats, rows
 from ..core.input.scene import Scene
 from ..core.input.units import Units
+from ..core.stats.linear import linear, principal_axes
 from ..core.stats.noise import are_counts, noise_covariance, noise_deviation
 from ..core.stats.starts import unexplained_share
 from ..core.stats.windows import Window, halo_of
@@ -16,7 +17,7 @@ from ..core.tiling.sampling import SAMPLE_VALUES, in_memory, measure_units, mosa
 from ..core.tiling.tiles import read_tile
 from .guess.features import components
 from .impulses import measure_clipping
-from .signal import Signal, project
+from .signal import Signal
 
 SAMPLE_PIXELS = 2**15
 SAMPLE_PATCHES = 16
@@ -60,7 +61,7 @@ def calibrate(scenes: Sequence[Scene], classes: int) -> tuple[Units, Signal, Dou
     else:
         directions = _principal(smoothed * relative[:, None], covariance * np.outer(relative, relative), classes)
         directions *= relative
-    planes = [project(tile.values, directions[:1], np.zeros(1)) for tile in tiles]
+    planes = [linear(tile.values, directions[:1]) for tile in tiles]
     raw, covariance = _pooled(planes, inliers)[0], directions @ covariance @ directions.T
     noise = np.sqrt(covariance[0, 0])
     if counts:  # where most pixels are 0, a single photon would pass for a hot pixel
@@ -95,7 +96,7 @@ def _principal(smooth: Doubles, noise: Doubles, classes: int) -> Doubles:
     """Principal components, after whitening the noise where it matters. K class means span K - 1 of them."""
     structure = np.atleast_2d(np.cov(smooth, bias=True))
     whiten = np.linalg.inv(np.linalg.cholesky(noise + (0.05 * np.trace(structure) + 1e-14) * np.eye(len(noise))))
-    variances, axes = np.linalg.eigh(whiten @ structure @ whiten.T)
-    count = max(min(classes - 1, int(np.sum(variances > 1e-4 * variances[-1]))), 1)
-    directions = (axes.T @ whiten)[::-1][:count]
+    directions = principal_axes(whiten @ structure @ whiten.T)[: classes - 1] @ whiten
+    variances = (directions @ structure * directions).sum(axis=1)
+    directions = directions[: max(int(np.sum(variances > 1e-4 * variances[0])), 1)]
     return directions * np.where(directions.sum(axis=1) < 0, -1, 1)[:, None] / np.linalg.norm(directions[0])

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from ..core.compiled import HALF, ZERO, Doubles, Floats, f32, kernel
 from ..core.input.scene import Region
 from ..core.stats.gaussians import normalise
+from ..core.stats.linear import linear, weighted_sums
 from ..core.stored import stored
-from ..core.tiling.threads import parallel_map
+from ..core.vectors import STRIP
 from .filter_bank import Level, covering
 
 FOLDS = 3
@@ -45,9 +46,9 @@ class Classifier:
             raise ValueError("The classifier's layers do not fit together.")
 
     def at(self, features: Floats) -> Floats:
-        """(K + 1, N) from (N, features)."""
-        units = np.maximum(self.hidden[:, :-1] @ features.T + self.hidden[:, -1:], 0)
-        return self.output[:, :-1] @ units + self.output[:, -1:]
+        """(K + 1, N) from (features, N)."""
+        units = linear(features, self.hidden[:, :-1], self.hidden[:, -1], floor=0)
+        return linear(units, self.output[:, :-1], self.output[:, -1])
 
     def over(self, levels: list[Level], region: Region) -> Floats:
         """(K + 1, z, y, x) in a region of the whole image.
@@ -55,73 +56,67 @@ class Classifier:
         The hidden layer is linear in the features, so each level adds its part at its own resolution.
         """
         columns = np.split(self.hidden[:, :-1], np.cumsum([len(level.planes) for level in levels])[:-1], axis=1)
-        sums: Floats = np.ascontiguousarray(self.hidden[:, -1]).reshape(-1, 1, 1, 1)
+        sums: Floats = np.empty((0, 1, 1, 1), np.float32)
         above = None
         for level, weights in reversed(list(zip(levels, columns, strict=True))):
             points = covering(region, level.lattice.steps)
-            layout = np.zeros((3, 3), np.intp)
-            for row, axis, held, coarse in zip(
-                layout, points.axes, level.lattice.axes, (above or points).axes, strict=True
-            ):
-                row[:] = held.index(axis.start), (axis.start - coarse.start) // axis.step, coarse.step // axis.step
+            axes = zip(points.axes, level.lattice.axes, (above or points).axes, strict=True)
+            layout = [(held.index(a.start), (a.start - up.start) // a.step, up.step // a.step) for a, held, up in axes]
             output = self.output if level is levels[0] else self.output[:0]
             out = np.empty((len(output) or len(weights), *points.shape), np.float32)
-            given = level.planes, np.ascontiguousarray(weights), sums, layout, np.ascontiguousarray(output)
-            lines, parts = points.shape[0] * points.shape[1], 1 + points.size // 2**16
-            parallel_map(lambda i: _layer(*given, lines * i // parts, lines * (i + 1) // parts, out), range(parts))  # noqa: B023
+            matrices = (np.ascontiguousarray(m) for m in (weights, self.hidden[:, -1], output[:, :-1], output[:, -1]))
+            _layer(level.planes, sums, np.array(layout), *matrices, out)
             sums, above = out, points
         return sums
 
 
 @kernel
 def _layer(
-    planes: Floats, weights: Floats, above: Floats, layout: NDArray, output: Floats, first: int, last: int, out: Floats
+    planes: Floats,
+    above: Floats,
+    layout: NDArray,
+    weights: Floats,
+    bias: Floats,
+    output: Floats,
+    shift: Floats,
+    out: Floats,
 ) -> None:
-    """Some rows of one level: its weighted features and the sums from `above`, through the `output` layer if any.
+    """One level's weighted features, plus the sums from `above` or else the bias, through the `output` layer if any.
 
     `layout` has, for each axis, where the rows start in the planes and in `above`, and the ratio of their steps.
     """
-    width, count = out.shape[3], len(planes)
-    units, wide = np.empty((len(weights), width), np.float32), np.empty(width + 4, np.float32)
-    blend = np.empty(above.shape[3] + 1, np.float32)
-    for line in range(first, last):
-        z, y = divmod(line, out.shape[2])
+    width = out.shape[3]
+    size = -(-width // STRIP) * STRIP
+    features, units = np.zeros((len(planes), size), np.float32), np.zeros((len(weights), size), np.float32)
+    scores, blend = np.empty((len(output), size), np.float32), np.zeros(size + 1, np.float32)
+    offsets = np.arange(0, max(features.size, units.size), size)
+    for z in range(out.shape[1]):
         z0, z1 = _neighbours(z + layout[0, 1], layout[0, 2], above.shape[1])
-        y0, y1 = _neighbours(y + layout[1, 1], layout[1, 2], above.shape[2])
-        for h in range(len(weights)):
-            a, b, c, d = above[h, z0, y0], above[h, z0, y1], above[h, z1, y0], above[h, z1, y1]
-            for x in range(len(a)):
-                blend[x] = f32(0.25) * ((a[x] + b[x]) + (c[x] + d[x]))
-            start = blend
-            if len(a) == 1:
-                start = wide
-                for x in range(width + 1):
-                    wide[x] = blend[0]
-            elif layout[2, 2] == 2:
-                blend[-1], start = ZERO, wide[layout[2, 1] :]
+        for y in range(out.shape[2]):
+            y0, y1 = _neighbours(y + layout[1, 1], layout[1, 2], above.shape[2])
+            for h in range(len(above)):
+                a, b, c, d, unit = above[h, z0, y0], above[h, z0, y1], above[h, z1, y0], above[h, z1, y1], units[h]
+                row = blend if layout[2, 2] == 2 else unit
                 for x in range(len(a)):
-                    wide[2 * x], wide[2 * x + 1] = blend[x], HALF * (blend[x] + blend[x + 1])
-            unit = units[h] if len(output) else out[h, z, y]
-            for x in range(width):
-                unit[x] = start[x]
-            # Four features to a sweep; one that does not exist has weight 0.
-            deep, down, along = z + layout[0, 0], y + layout[1, 0], layout[2, 0]
-            for f in range(0, count, 4):
-                p, q = planes[f, deep, down, along:], planes[min(f + 1, count - 1), deep, down, along:]
-                r = planes[min(f + 2, count - 1), deep, down, along:]
-                s = planes[min(f + 3, count - 1), deep, down, along:]
-                wp, wq = weights[h, f], weights[h, f + 1] if f + 1 < count else ZERO
-                wr, ws = weights[h, f + 2] if f + 2 < count else ZERO, weights[h, f + 3] if f + 3 < count else ZERO
-                for x in range(width):
-                    unit[x] += (wp * p[x] + wq * q[x]) + (wr * r[x] + ws * s[x])
-        for k in range(len(output)):
-            score, bias = out[k, z, y], output[k, -1]
-            for x in range(width):
-                score[x] = bias
-            for h in range(len(weights)):
-                unit, weight = units[h], output[k, h]
-                for x in range(width if weight else 0):
-                    score[x] += weight * (unit[x] if unit[x] > ZERO else ZERO)
+                    row[x] = f32(0.25) * ((a[x] + b[x]) + (c[x] + d[x]))
+                middle, after = blend[layout[2, 1] :], blend[1:]
+                for x in range((width + 1) // 2 if layout[2, 2] == 2 else 0):
+                    unit[2 * x], unit[2 * x + 1] = HALF * (blend[x] + middle[x]), HALF * (middle[x] + after[x])
+            for f in range(len(planes)):
+                _copy(planes[f, z + layout[0, 0], y + layout[1, 0], layout[2, 0] :], features[f, :width])
+            floor, start, onto = ZERO if len(output) else f32(-np.inf), size - size, len(above) > 0
+            weighted_sums(features.ravel(), offsets[: len(planes)], weights, bias, floor, start, size, onto, units)
+            weighted_sums(
+                units.ravel(), offsets[: len(units)], output, shift, f32(-np.inf), start, size, size < 0, scores
+            )
+            for k in range(len(out)):
+                _copy(scores[k] if len(output) else units[k], out[k, z, y])
+
+
+@kernel
+def _copy(source: Floats, target: Floats) -> None:
+    for n in range(len(target)):
+        target[n] = source[n]
 
 
 @kernel
@@ -180,7 +175,7 @@ class Committee:
 
     def log_odds(self) -> Floats:
         """(FOLDS, K, N): what each network makes of the examples."""
-        scores = Classifier(*self._layers(self._parameters)).at(self._inputs[:, :-1])
+        scores = Classifier(*self._layers(self._parameters)).at(self._inputs.T[:-1])
         return scores[:-1].reshape(FOLDS, -1, len(self._inputs))
 
     def classifier(self) -> Classifier:

@@ -5,6 +5,7 @@ from scipy import ndimage
 from skimage.morphology import reconstruction
 
 from ..core.compiled import Booleans, Floats, rows
+from ..core.stats.linear import linear, principal_axes
 
 MOST_CHANNELS = 4
 
@@ -15,8 +16,7 @@ def enclosure(values: Floats, valid: Booleans) -> Floats:
     That is close to the minimum barrier distance, summed over the channels. Left-out pixels count as edge.
     """
     if len(values) > MOST_CHANNELS:
-        leading = np.linalg.eigh(np.cov(rows(values), bias=True))[1][:, -MOST_CHANNELS:]
-        values = np.tensordot(leading.T, values, 1).astype(np.float32)
+        values = linear(values, principal_axes(np.cov(rows(values), bias=True))[:MOST_CHANNELS])
     long = [n > 2 for n in valid.shape]
     cross = ndimage.generate_binary_structure(3, 1)[tuple(slice(None) if is_long else slice(1, 2) for is_long in long)]
     inner, barriers = ndimage.binary_erosion(valid, cross), np.zeros(valid.shape, np.float32)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from ..core.compiled import BLOCK, HALF, ONE, ZERO, Floats, f32, kernel, log, ro
 from ..core.input.scene import Region, Triple
 from ..core.stats.windows import Window
 from ..core.tiling.lattice import Lattice
+from ..core.tiling.threads import in_parts, parallel_map
 from ..core.tiling.tiles import Halo, Tile
 
 FAINT = 0.004
@@ -98,21 +99,31 @@ class FilterBank:
                 sums = np.concatenate([sums, window.sum(detail[None])])
             planes, energy = np.empty((len(sums) - 1 + SHAPES, *padded.shape), np.float32), np.empty_like(sums[0])
             strides = np.array([padded.shape[1] * padded.shape[2], padded.shape[2], 1]) * (widths > 0)
-            _shapes(grey.ravel(), strides, widths, rows(planes[-SHAPES:]), energy.ravel())
-            _means(rows(sums), channels, rows(planes))
+            in_parts(
+                partial(_shapes, grey.ravel(), strides, widths, rows(planes), energy.ravel()), grey.size, sums.size
+            )
+            in_parts(partial(_means, rows(sums), channels, rows(planes)), grey.size, sums.size)
             levels.append(Level(padded, planes))
             carried, lattice = [*sums, energy * sums[0]], padded
         return levels
 
 
 def features_at(levels: list[Level], where: NDArray[np.intp]) -> Floats:
-    """(N, features) at (3, N) pixels, in whole-image coordinates."""
-    out, first = np.zeros((where.shape[1], sum(len(level.planes) for level in levels)), np.float32), 0
-    for level in levels:
-        layout = np.array([(axis.start, axis.step) for axis in level.lattice.axes])
-        _gather(level.planes, layout, np.ascontiguousarray(where), first, out)
-        first += len(level.planes)
-    return out
+    """(features, N) at (3, N) pixels, in whole-image coordinates."""
+
+    def interpolated(level: Level) -> Floats:
+        below, steps, shares = np.zeros(where.shape[1], np.intp), np.zeros(1, np.intp), np.ones((1, 1), np.float32)
+        for along, axis, stride in zip(where, level.lattice.axes, level.planes[0].strides, strict=True):
+            index, rest = np.divmod(along - axis.start, axis.step)
+            below += index * (stride // 4)
+            if rest.any():
+                beyond = rest.astype(np.float32) / f32(axis.step)
+                steps, shares = np.r_[steps, steps + stride // 4], np.vstack([shares * (1 - beyond), shares * beyond])
+        out = np.zeros((len(level.planes), len(below)), np.float32)
+        _gather(rows(level.planes), below, shares * np.ones_like(out[0]), steps, out)
+        return out
+
+    return np.concatenate(parallel_map(interpolated, levels))
 
 
 def in_scene(tile: Tile) -> Region:
@@ -137,10 +148,10 @@ def picks(source: Lattice, wanted: Lattice) -> Region:
 
 
 @kernel
-def _means(sums: Floats, channels: int, out: Floats) -> None:
-    weight = sums[0]
+def _means(sums: Floats, channels: int, out: Floats, first: int, last: int) -> None:
+    weight = sums[0, first:last]
     for p in range(len(sums) - 1):
-        total, mean = sums[p + 1], out[p]
+        total, mean = sums[p + 1, first:], out[p, first:]
         for n in range(len(weight)):
             mean[n] = total[n] / (weight[n] + f32(1e-20))
         if p >= channels:
@@ -149,17 +160,20 @@ def _means(sums: Floats, channels: int, out: Floats) -> None:
 
 
 @kernel
-def _shapes(grey: Floats, strides: NDArray[np.intp], widths: Floats, out: Floats, energy: Floats) -> None:
-    """The `SHAPES` of a flat plane, and the size of its Hessian. An axis with a stride of 0 does not count."""
-    edge = strides.sum()
-    for n in range(min(edge, len(grey))):
+def _shapes(
+    grey: Floats, strides: NDArray[np.intp], widths: Floats, planes: Floats, energy: Floats, first: int, last: int
+) -> None:
+    """The `SHAPES` of a part of a flat plane, and the size of its Hessian. An axis with stride 0 does not count."""
+    out, edge = planes[-SHAPES:], strides.sum()
+    for n in range(0 if first else min(edge, len(grey))):
         energy[n] = energy[-1 - n] = ZERO
         for p in range(SHAPES):
             out[p, n] = out[p, -1 - n] = ZERO
     slope, hessian = np.empty(BLOCK, np.float32), np.zeros((6, BLOCK), np.float32)
     zz, yy, xx, zy, yx, xz = hessian[0], hessian[1], hessian[2], hessian[3], hessian[4], hessian[5]
-    for start in range(edge, len(grey) - edge, BLOCK):
-        count = min(BLOCK, len(grey) - edge - start)
+    stop = min(last, len(grey) - edge)
+    for start in range(max(first, edge), stop, BLOCK):
+        count = min(BLOCK, stop - start)
         middle, gradient, high, low = grey[start:], out[0, start:], out[1, start:], out[2, start:]
         for n in range(count):
             slope[n] = ZERO
@@ -215,15 +229,11 @@ def _outer_eigenvalues(a: f32, b: f32, c: f32, ab: f32, bc: f32, ca: f32) -> tup
 
 
 @kernel
-def _gather(planes: Floats, layout: NDArray[np.intp], where: NDArray[np.intp], first: int, out: Floats) -> None:
-    index = np.empty(3, np.intp)
-    for n in range(len(out)):
-        for corner in range(8):
-            share = ONE
-            for axis in range(3):
-                below, rest = divmod(where[axis, n] - layout[axis, 0], layout[axis, 1])
-                beyond, along = corner >> axis & 1, f32(rest) / f32(layout[axis, 1])
-                index[axis], share = below + beyond, share * (along if beyond else ONE - along)
-            if share > ZERO:
-                for p in range(len(planes)):
-                    out[n, first + p] += share * planes[p, index[0], index[1], index[2]]
+def _gather(planes: Floats, below: NDArray[np.intp], shares: Floats, steps: NDArray[np.intp], out: Floats) -> None:
+    """Adds up the corners of each point's cell, which lie `steps` from the one `below` it."""
+    for p in range(len(planes)):
+        plane, target = planes[p], out[p]
+        for corner in range(len(steps)):
+            source, share = plane[steps[corner] :], shares[corner]
+            for n in range(len(target)):
+                target[n] += share[n] * source[np.uintp(min(below[n], len(source) - 1))]

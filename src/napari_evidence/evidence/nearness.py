@@ -110,24 +110,38 @@ class Graph:
         """(K, ...): the cost of the cheapest path to each point: that of its start, its edges and its tolls."""
         costs = self._padded(starts, 1e9)
         for cost, toll in zip(rows(costs), rows(self._padded(tolls, 1e9)), strict=True):
-            _relax(cost, toll, *self._moves)
+            if self.lattice.size > 1:
+                _relax(cost, toll, *self._moves)
         return costs[(..., *(slice(1, -1) if n > 1 else slice(None) for n in self.lattice.shape))]
 
 
 @kernel
 def _relax(cost: Floats, toll: Floats, edges: Floats, offsets: NDArray[np.intp], lengths: Floats) -> None:
-    """Raster sweeps, forwards and backwards. `edges[m, n]` lies between the points n - offsets[m] and n."""
-    first = offsets[-1] if len(offsets) else 0
+    """Raster sweeps, forwards and backwards. `edges[m, n]` lies between the points n - offsets[m] and n.
+
+    Only the first move, along the row, depends on the point before. The others take a row's length at a time.
+    """
+    first, moves = offsets[-1], np.empty(edges.shape, np.float32)
+    for m in range(len(offsets)):
+        move, edge, here, there = moves[m, offsets[m] :], edges[m, offsets[m] :], toll[offsets[m] :], toll
+        for n in range(len(move)):
+            move[n] = edge[n] + HALF * lengths[m] * (here[n] + there[n])
+    stretch = offsets[1] if len(offsets) > 1 else len(cost)
     for sweep in range(2 * SWEEPS):
-        way = 1 if sweep % 2 == 0 else -1
-        for i in range(first, len(cost) - first):
-            n = i if way > 0 else len(cost) - 1 - i
-            best = cost[n]
-            for m in range(len(offsets) - 1, -1, -1):
-                other = n - way * offsets[m]
-                through = cost[other] + (edges[m, max(n, other)] + HALF * lengths[m] * (toll[n] + toll[other]))
-                best = through if through < best else best
-            cost[n] = best
+        back = sweep % 2
+        for done in range(first, len(cost) - first, stretch):
+            count = min(stretch, len(cost) - first - done)
+            start = len(cost) - done - count if back else done
+            row = cost[start : start + count]
+            for m in range(1, len(offsets)):
+                other, move = cost[start + (2 * back - 1) * offsets[m] :], moves[m, start + back * offsets[m] :]
+                for n in range(count):
+                    through = other[n] + move[n]
+                    row[n] = through if through < row[n] else row[n]
+            best, move = cost[start + count] if back else cost[start - 1], moves[0, start + back :]
+            for i in range(count):
+                n = np.uintp(count - 1 - i if back else i)
+                best = row[n] = min(row[n], best + move[n])
 
 
 def nearness(graph: Graph, marks: Marks, looks: Floats) -> Floats:

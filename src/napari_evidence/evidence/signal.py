@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..core.compiled import BLOCK, ONE, ZERO, Booleans, Doubles, Floats, f32, kernel, rows
 from ..core.input.scene import Triple
+from ..core.stats.linear import linear
 from ..core.stats.windows import Window, neighbour_steps
 from ..core.stored import stored
 from ..core.tiling.tiles import Tile
@@ -68,27 +69,10 @@ class Signal:
     def read(self, tile: Tile, grid: Triple) -> Reading:
         impulses = self.clipping.impulses(tile, grid)
         planes = np.empty((len(self.shift) + 2, *tile.valid.shape), np.float32)
-        project(tile.values, self.directions, self.shift, planes[:-2])
+        linear(tile.values, self.directions, self.shift, out=planes[:-2])
         steps = neighbour_steps(grid, tile.valid.shape)
         _compare(rows(planes), tile.valid.ravel(), impulses.ravel(), steps, f32(SPIKE * self.noise))
         return Reading(planes, impulses)
-
-
-def project(values: Floats, directions: Doubles, shift: Doubles, out: Floats | None = None) -> Floats:
-    out = np.empty((len(directions), *values.shape[1:]), np.float32) if out is None else out
-    _project(rows(values), np.array(directions, np.float32, order="C"), shift.astype(np.float32), rows(out))
-    return out
-
-
-@kernel
-def _project(values: Floats, directions: Floats, shift: Floats, out: Floats) -> None:
-    for start in range(0, values.shape[1], BLOCK):
-        for d in range(len(directions)):
-            target = out[d, start : start + BLOCK]
-            for c in range(len(values)):
-                source, factor, first = values[c, start : start + BLOCK], directions[d, c], shift[d]
-                for n in range(len(target)):
-                    target[n] = (target[n] if c else first) + factor * source[n]
 
 
 @kernel

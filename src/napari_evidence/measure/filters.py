@@ -1,15 +1,12 @@
 """Passes over whole images, in a time that does not depend on the size of the objects."""
 
-import itertools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
 from ..core.compiled import Booleans, Doubles, Floats, kernel
-from ..core.tiling.threads import parallel_map
-
-PARTS = 8
+from ..core.tiling.threads import in_parts
 
 
 def smoothed(values: np.ndarray, sigma: float, steps: Doubles) -> Floats:
@@ -34,12 +31,6 @@ def looked_up(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
     flat, out = np.ascontiguousarray(ids, np.int32).ravel(), np.empty(ids.size, table.dtype)
     in_parts(lambda start, stop: _look_up(table, flat[start:stop], out[start:stop]), ids.size, ids.size)
     return out.reshape(ids.shape)
-
-
-def in_parts(work: Callable[[int, int], None], length: int, pixels: int) -> None:
-    """Share a range among the threads, if it stands for enough pixels to pay."""
-    cuts = np.unique(np.linspace(0, length, 1 + (PARTS if pixels > 2**18 else 1)).astype(int)).tolist()
-    parallel_map(lambda ends: work(*ends), itertools.pairwise(cuts))
 
 
 def _along(axis: int, values: Floats, loop: Callable[..., None], parameter: np.float32) -> None:

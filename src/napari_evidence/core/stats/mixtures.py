@@ -9,8 +9,8 @@ import numpy as np
 from ..compiled import Doubles, Floats, rows
 from ..stored import stored
 from .gaussians import Gaussians, log_sum, normalise
+from .linear import principal_axes
 from .moments import Moments
-from .starts import principal_axis
 
 
 @stored("mixture", "gaussians", "weights")
@@ -36,7 +36,7 @@ class Mixture:
             widest = int(np.argmax(widths * moments.counts))
             if widths[widest] <= floor:
                 break
-            axis = principal_axis(covariances[widest])
+            axis = principal_axes(covariances[widest])[0]
             upper = axis.astype(np.float32) @ values > axis @ moments.means[widest]
             parts = np.vstack([parts, parts[widest] * upper])
             parts[widest] *= ~upper

@@ -15,8 +15,9 @@ from ..tiling.sampling import in_memory, spread
 from ..tiling.threads import parallel_map
 from ..tiling.tiles import read_tile, split, whole
 from .gaussians import VARIANCE_FLOOR, Gaussians
+from .linear import principal_axes
 from .moments import Moments
-from .starts import painted_values, principal_axis, threshold_classes, training_moments
+from .starts import painted_values, threshold_classes, training_moments
 
 THRESHOLD_PIXELS = 2**18
 """Thresholds are a start only, so they are chosen on no more pixels than this."""
@@ -67,7 +68,7 @@ def threshold_start(chunks: Sequence[Chunk], units: Units, classes: int) -> tupl
     if units.channels > 1:
         relative = units.scale / units.scale.max()
         everything = Moments.of(values, np.ones_like(values[:1])).covariances()[0]
-        grey = (principal_axis(everything * np.outer(relative, relative)) * relative).astype(np.float32) @ values
+        grey = (principal_axes(everything * np.outer(relative, relative))[0] * relative).astype(np.float32) @ values
     moments = training_moments(values, threshold_classes(grey, classes, counts), classes, counts)
     # A class without a training set, in an image with too few values, starts where it attracts no pixel.
     means = np.where(moments.counts[:, None] > 0, moments.means, 10.0 + np.arange(classes)[:, None])

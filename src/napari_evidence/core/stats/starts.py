@@ -33,12 +33,6 @@ def training_moments(values: Floats, index: NDArray, classes: int, counts: Float
     return Moments.of(values, weights, Moments.of(values, weights).means)
 
 
-def principal_axis(covariance: Doubles) -> Doubles:
-    """The direction of greatest variance, pointing from dark to bright."""
-    axis = np.linalg.eigh(covariance)[1][:, -1]
-    return axis if axis.sum() >= 0 else -axis
-
-
 def threshold_classes(grey: NDArray, classes: int, counts: Floats | None = None) -> NDArray[np.uint8]:
     """The class that each value trains, or `classes` for the values in the gaps between them."""
     low, high = float(grey.min()), float(grey.max())

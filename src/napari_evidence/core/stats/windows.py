@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..compiled import BLOCK, ZERO, Booleans, Floats, kernel, rows
 from ..input.scene import Region, Triple
+from ..tiling.threads import in_parts
 from ..tiling.tiles import Halo, Indices
 
 
@@ -69,8 +70,13 @@ class Window:
         """
         size, layout = math.prod(planes.shape[-3:]), self.laid_over(planes.shape)
         out = np.empty(planes.shape, np.float32)
-        for plane, target in zip(np.ascontiguousarray(planes).reshape(-1, size), out.reshape(-1, size), strict=True):
-            window_sum(plane, *layout, target)
+        sources, targets = np.ascontiguousarray(planes).reshape(-1, size), out.reshape(-1, size)
+
+        def work(first: int, last: int) -> None:
+            for p in range(first, last):
+                window_sum(sources[p], *layout, targets[p])
+
+        in_parts(work, len(sources), out.size // 2)
         return out
 
     def sum_at(self, planes: Floats, points: Indices) -> Floats:
@@ -92,6 +98,11 @@ class Window:
         padded = np.zeros((*planes.shape[:-3], *shape), np.float32)
         padded[inner] = planes
         return np.ascontiguousarray(self.sum(padded)[inner])
+
+
+def grown(marks: Booleans, width: int = 3) -> Booleans:
+    """The pixels whose box of this width holds a mark."""
+    return Window.box(width, marks.shape).smooth(marks) > 0
 
 
 def halo_of(*windows: Window) -> Halo:

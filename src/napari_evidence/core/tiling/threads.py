@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+PART_PIXELS, MOST_PARTS = 2**17, 8
+
 _mapping = ContextVar("mapping", default=False)
 
 
@@ -54,3 +56,9 @@ def parallel_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> l
             if not other.cancel():
                 other.result()
     return answers
+
+
+def in_parts(work: Callable[[int, int], None], length: int, pixels: int) -> None:
+    """Share a range among the threads, if it stands for a pass over enough pixels to pay."""
+    parts = min(pixels // PART_PIXELS + 1, MOST_PARTS, length)
+    parallel_map(lambda part: work(length * part // parts, length * (part + 1) // parts), range(parts))

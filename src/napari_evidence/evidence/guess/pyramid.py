@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,8 +62,11 @@ class Guess:
 
     def clear_of_frames(self, cells: Cells) -> Booleans:
         """Which of these cells show the specimen, and none of a frame's soft edge."""
-        lowest = ndimage.minimum_filter(self.log_odds, 2 * RIM + 1)
-        return self.cells.onto(cells, lowest[None])[0] > self.FOREIGN / 2
+        return self.cells.onto(cells, self._lowest[None])[0] > self.FOREIGN / 2
+
+    @cached_property
+    def _lowest(self) -> Floats:
+        return ndimage.minimum_filter(self.log_odds, [2 * RIM * (n > 1) + 1 for n in self.cells.shape])
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,8 +66,7 @@ class View:
     def encoding(self, polarity: int) -> Encoding:
         """On the supposition that the objects are brighter (1) or darker (-1) than what is around them."""
         if polarity not in self._encodings:
-            signs = np.array([polarity, polarity, 1, 1, 1], np.float32)
-            self._encodings[polarity] = Encoding.of(self.features * signs[:, None, None, None])
+            self._encodings[polarity] = Encoding.of(self.features, polarity)
         return self._encodings[polarity]
 
     def log_odds(self, polarity: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.compiled import Booleans, Floats
 from ...core.stats.starts import otsu_thresholds, quantiles, unexplained_share
-from ...core.stats.windows import Window
+from ...core.stats.windows import grown
 from ..survey import Survey
 from .shading import slope_trend
 
@@ -45,7 +45,7 @@ class Plateaus:
             low, level, high = quantiles(values[own], 0.25, 0.5, 0.75)
             if min(level - low, high - level) > FAR / 2 * survey.noise:  # which spares most images the filter
                 return None
-            inner = own & (Window.box(width, values.shape).smooth(other) == 0)
+            inner = own & ~grown(other, width)
             if (np.abs(values[inner] - level) > FAR * survey.noise).any():
                 return None
         edge = counted.copy()

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...core.compiled import Booleans, Doubles, Floats, kernel
-from ...core.tiling.threads import parallel_map
-from ..filters import in_parts
+from ...core.tiling.threads import in_parts, parallel_map
 
 
 def fragments(mask: Booleans, landscapes: list[Floats], steps: Doubles) -> tuple[np.ndarray, np.ndarray]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.compiled import Booleans
+from ...core.compiled import Booleans, rows
 from ...core.input.scene import Scene, Triple
-from ...core.stats.windows import Window
-from ...core.tiling.sampling import spread, usable
+from ...core.stats.windows import grown
+from ...core.tiling.sampling import some_pixels, spread, usable
 
 FADED = 0.3
 """Dark ground fades: the pixels around it are nearer to its value than this share of what is usual in the scene."""
@@ -55,29 +55,17 @@ def _filled(image: NDArray, fills: Sequence[NDArray | None]) -> list[Booleans]:
     ]
 
 
-def _grown(marks: Booleans) -> Booleans:
-    return Window.box(3, marks.shape).smooth(marks) > 0
-
-
 def _solid(marks: Booleans) -> Booleans:
     """Without what is thinner than three pixels, as the zeros in speckle are."""
-    return _grown(~_grown(~marks))
+    return grown(~grown(~marks))
 
 
 def _fill(parts: Sequence[Scene], date: int) -> NDArray | None:
     """The commonest value among pixels that equal their neighbours, unless such pixels are the rule."""
-    values, flat = [], []
-    for part in parts:
-        image = np.split(part.image, 2)[date]
-        level = usable(part)
-        kept = np.flatnonzero(level)
-        for axis in np.flatnonzero(np.array(part.grid) > 1):
-            for step in (-1, 1):
-                level &= (image == np.roll(image, step, axis + 1)).all(axis=0)
-        kept = kept[spread(len(kept), 2**16 // len(parts))]
-        values.append(image.reshape(len(image), -1)[:, kept])
-        flat.append(level.reshape(-1)[kept])
-    pixels, level = np.concatenate(values, axis=1), np.concatenate(flat)
+    images = [rows(np.split(part.image, 2)[date]) for part in parts]
+    picks = [some_pixels(part, 2**16 // len(parts)) for part in parts]
+    pixels = np.hstack([image.take(own, axis=1) for image, own in zip(images, picks, strict=True)])
+    level = np.concatenate([_is_level(*each) for each in zip(images, parts, picks, strict=True)])
     extreme = (pixels == pixels.min(axis=1, keepdims=True)) | (pixels == pixels.max(axis=1, keepdims=True))
     candidates = pixels[:, level & (extreme | (pixels == 0)).all(axis=0)]
     if not candidates.size:
@@ -86,6 +74,13 @@ def _fill(parts: Sequence[Scene], date: int) -> NDArray | None:
     fill = distinct[:, counts.argmax()]
     rest = (pixels != fill[:, None]).any(axis=0)
     return fill if rest.any() and level[rest].mean() < 0.5 else None
+
+
+def _is_level(image: NDArray, part: Scene, picks: NDArray[np.intp]) -> Booleans:
+    """Whether some pixels of a flat image equal their neighbours."""
+    strides = np.array([part.grid[1] * part.grid[2], part.grid[2], 1])[np.array(part.grid) > 1]
+    around = image.take(np.array([0, *strides, *-strides])[:, None] + picks, axis=1, mode="wrap")
+    return np.asarray((around == around[:, :1]).all(axis=(0, 1)))
 
 
 def _is_gap(parts: Sequence[Scene], grid: Triple, fills: Sequence[NDArray | None], dates: list[int]) -> bool:
@@ -99,7 +94,7 @@ def _is_gap(parts: Sequence[Scene], grid: Triple, fills: Sequence[NDArray | None
         alone = _solid(filled[date] & (filled[1 - date] == (len(dates) == 2))) & good
         others = good & ~filled[date]
         distances = np.abs(np.split(part.image, 2)[date][:, others] - fill[:, None]).sum(axis=0)
-        rims.append(distances[_grown(alone)[others]])
+        rims.append(distances[grown(alone)[others]])
         rests.append(distances[:: len(distances) // 2**12 | 1])
         for along, corner, n in zip(np.nonzero(alone), part.corner, grid, strict=True):
             at_edge |= n > 1 and bool(np.isin(along + corner, (0, n - 1)).any())

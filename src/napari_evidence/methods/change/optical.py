@@ -13,7 +13,7 @@ from scipy.special import chdtri
 from ...core.compiled import Booleans, Doubles, Floats
 from ...core.input.scene import Triple
 from ...core.input.units import Units
-from ...core.stats.starts import principal_axis
+from ...core.stats.linear import linear, principal_axes
 from ...core.stats.windows import Window
 from ...core.tiling.tiles import Tile
 from .modes import densest
@@ -69,7 +69,7 @@ class Alteration:
     def _along(self, directions: Floats, tile: Tile) -> Floats:
         """The departure of a tile's pixels from unchanged ground, along (V, 2 C) directions."""
         places = np.ix_(*(np.arange(s.start, s.stop, dtype=np.float32) for s in tile.region))
-        out = np.einsum("vc,c...->v...", directions, tile.values)
+        out = linear(tile.values, directions)
         for factors, term in zip(
             (directions @ self.trend).T, _terms(tile.values, places, self.drifts_over), strict=True
         ):
@@ -150,7 +150,7 @@ def _starts(values: Doubles, units: Units) -> Iterator[Booleans]:
     before, after = np.split(values * (units.scale / units.scale.max())[:, None], 2)
     plain = after - before - (after - before).mean(axis=1, keepdims=True)
     for residuals in (unexplained, plain, dates[1] - dates[0]):
-        along = principal_axis(residuals @ residuals.T) @ residuals
+        along = principal_axes(residuals @ residuals.T)[0] @ residuals
         low, high = densest(along, 0.5)
         yield (along >= low) & (along <= high)
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...core.compiled import Doubles, Floats, f32
+from ...core.compiled import ZERO, Booleans, Doubles, Floats, exp, f32, kernel, log, rows
 from ...core.input.units import Units
 from ...core.stats.windows import Window
 from ...core.tiling.tiles import Tile
@@ -38,9 +38,9 @@ class LogRatio:
     units: Units
     decibels: bool
     deviations: Floats
-    """(C, 1, 1, 1) of the logs, over both dates."""
+    """(C,) of the logs, over both dates."""
     floors: Floats
-    """(C, 1, 1, 1) where the standardised logs level off."""
+    """(C,) where the standardised logs level off."""
     equal: float
     """The evidence of a pixel that has the same value in both dates."""
 
@@ -64,20 +64,19 @@ class LogRatio:
             units = Units(means.ravel() / nepers, np.tile(deviations, 2) * HEADROOM / nepers)
         else:
             units = Units(np.zeros(means.size), np.exp(means + BRIGHT * deviations).ravel())
-        deviations, floors = np.array([deviations, floors], np.float32)[..., None, None, None]
+        deviations, floors = np.array([deviations, floors], np.float32)
         return cls(units, decibels, deviations, floors, float(np.mean(means[0] - means[1])))
 
     def evidence(self, tile: Tile, window: Window) -> Floats:
         """The log of the ratio of the local means, averaged over the channels."""
-        dates = tile.values.reshape(2, -1, *tile.valid.shape)
-        if self.decibels:
-            scores = dates * f32(HEADROOM)
-        else:
-            scores = np.log(np.maximum(dates, f32(1e-30))) / self.deviations + f32(BRIGHT)
-        # Averaging eighth roots keeps borders in place: values would widen bright regions, and logs dark ones.
-        roots = (np.exp(scores.clip(-60, BRIGHT)) + np.exp(self.floors)) ** f32(1 / 8) * tile.valid
-        before, after = window.sum(roots) + f32(1e-20)
-        return (np.log(after / before) * (8 / len(before) * self.deviations)).sum(axis=0)
+        roots, floors = np.empty_like(tile.values), np.exp(self.floors)
+        for c, (values, out) in enumerate(zip(rows(tile.values), rows(roots), strict=True)):
+            band = c % len(floors)
+            _roots(values, tile.valid.ravel(), self.decibels, self.deviations[band], floors[band], out)
+        before, after = window.sum(roots).reshape(2, len(floors), -1)
+        evidence = np.empty(tile.valid.shape, np.float32)
+        _log_ratio(before, after, 8 / len(floors) * self.deviations, evidence.ravel())
+        return evidence
 
     offset = evidence
 
@@ -89,3 +88,20 @@ class LogRatio:
 
     def brightening(self, tile: Tile, window: Window, evidence: Floats) -> Floats:
         return evidence
+
+
+@kernel
+def _roots(values: Floats, valid: Booleans, decibels: bool, deviation: f32, floor: f32, out: Floats) -> None:
+    """Averaging eighth roots keeps borders in place: values would widen bright regions, and logs dark ones."""
+    for n in range(len(out)):
+        value = values[n]
+        score = value * f32(HEADROOM) if decibels else log(max(value, f32(1e-30))) / deviation + f32(BRIGHT)
+        out[n] = f32(valid[n]) * np.sqrt(np.sqrt(np.sqrt(exp(min(score, f32(BRIGHT))) + floor)))
+
+
+@kernel
+def _log_ratio(before: Floats, after: Floats, weights: Floats, out: Floats) -> None:
+    for band in range(len(weights)):
+        old, new, weight = before[band], after[band], weights[band]
+        for n in range(len(out)):
+            out[n] = (out[n] if band else ZERO) + weight * log((new[n] + f32(1e-20)) / (old[n] + f32(1e-20)))

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from ...core.compiled import Floats
 from ...core.input.scene import Scene
@@ -16,7 +14,6 @@ from ...core.stats.windows import Window, halo_of
 from ...core.tiling.lattice import Lattice
 from ...core.tiling.tiles import read_tile
 from ...evidence.enclosure import enclosure
-from ..evidential.robust.objects import Examination
 from .stack import picked
 
 SMOOTHING, NOISY = 0.7, 0.2
@@ -28,8 +25,6 @@ EDGE = 4.0
 class Hints:
     """Its maps lie on a lattice over its scene, and run from 0 to 1."""
 
-    scene: Scene
-    lattice: Lattice
     enclosed: Floats
     edges: Floats
     noisy: bool
@@ -47,14 +42,7 @@ class Hints:
         edges = slopes / (slopes + EDGE * np.median(slopes[valid] if valid.any() else 0) + 1e-5)
         values = tile.values[(..., *tile.core)][:, valid]
         noisy = bool(valid.any() and (values - smooth[:, valid]).var(axis=1).sum() > NOISY * values.var(axis=1).sum())
-        return cls(scene, lattice, enclosed.astype(np.float32), edges.astype(np.float32), noisy)
-
-    @cached_property
-    def guessed(self) -> Floats:
-        """By the network that starts the default method."""
-        examination = Examination.of(self.scene)
-        guess = examination.pyramid.guess(1 if examination.brighter > 0 else -1)
-        return expit(guess.at([np.array(axis) for axis in self.lattice.axes]) / 2)
+        return cls(enclosed.astype(np.float32), edges.astype(np.float32), noisy)
 
     def on_edges(self, foreground: Floats) -> float:
         """The share of a foreground's outline that runs along edges."""

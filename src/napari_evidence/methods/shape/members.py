@@ -14,6 +14,7 @@ from ...core.compiled import Booleans, Doubles, Floats
 from ...core.input.scene import Scene, Triple
 from ...core.model.maps import Evidence, LocalPass
 from ...core.stats.gaussians import normalise
+from ...core.stats.windows import grown
 from ...core.tiling.lattice import Lattice
 from ...core.tiling.threads import parallel_map
 from ...core.tiling.tiles import read_tile, whole
@@ -25,7 +26,7 @@ from .model import ImageFit
 from .poses import MIRROR, Aligner, box_of, other_hand, resized
 from .priors import surroundings
 from .stack import CLASS_IDS, FOREGROUND, picked, present, units_of
-from .views import COARSE, FINE, PlacedShape, Stage, View, around, fused_tile, halo_of
+from .views import COARSE, FINE, PlacedShape, Stage, View, fused_tile, halo_of
 
 NEAR = 9
 """A region is another object if no window this many coarse pixels wide holds both it and the shape."""
@@ -126,14 +127,12 @@ class Member:
             best = mirrored if mirrored._on_edges() > MIRROR * best._on_edges() else best
         if (support := best._on_edges()) >= CLEAR or not self.view.inside.any():
             return best
-        support, expected = FAVOURED * support, self.view.sees(surroundings(prior), np.eye(4))
-        for hint in (self._hints.enclosed, self._hints.guessed):
-            pose = guides[0][1].jump(resized(hint**2, prior.shape), any_size=True)
-            if pose is None or np.vdot(moved := self.view.sees(prior, pose), expected) < moved.sum() / 2:
-                continue  # the prior means another object
-            if (trial := self._tried(pose, prior, hint, guides))._on_edges() > support:
-                best, support = trial, trial._on_edges()
-        return best
+        pose = guides[0][1].jump(resized(self._hints.enclosed**2, prior.shape), any_size=True)
+        expected = self.view.sees(surroundings(prior), np.eye(4))
+        if pose is None or np.vdot(moved := self.view.sees(prior, pose), expected) < moved.sum() / 2:
+            return best  # the prior means another object
+        trial = self._tried(pose, prior, self._hints.enclosed, guides)
+        return trial if trial._on_edges() > FAVOURED * support else best
 
     def _tried(self, pose: Doubles, prior: Floats, hint: Floats, guides: Sequence[Guide]) -> Member:
         """The first appearance comes from the prior and the hint. The background learns only from well outside."""
@@ -164,7 +163,7 @@ class Member:
         self.appearance = self.appearance.improved(view.features, self._with_strokes(beliefs))
         self._shown = beliefs[1] + np.float32(self._whiteness) * view.overruled(colour, beliefs)
         if self._stage is COARSE:
-            near = around(placed > 0, NEAR)
+            near = grown(placed > 0, NEAR)
             self._strays = view.strays(self._shown > 1 / 3, near)  # `overruled` shrinks what it shows
         self._shown[self._strays] = 0
         self._align(aligner, self.vote(odds.shape))

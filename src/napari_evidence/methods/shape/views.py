@@ -12,7 +12,7 @@ from ...core.compiled import ONE, ZERO, Booleans, Doubles, Floats, exp, f32, ker
 from ...core.input.scene import Region, Scene, Triple
 from ...core.stats.fusion import Fusion, support
 from ...core.stats.gaussians import normalise
-from ...core.stats.windows import Window
+from ...core.stats.windows import Window, grown
 from ...core.tiling.tiles import Halo, Tile
 from .appearance import POSITION, Appearance
 from .poses import box_of, indices_of, warp
@@ -133,7 +133,7 @@ class View:
         if anchored[1:].all() or not anchored[1:].any():
             return np.zeros_like(foreground)
         kept = anchored[regions] & foreground
-        return around(foreground & ~kept, 3) & ~kept
+        return grown(foreground & ~kept) & ~kept
 
     def unshaped(self, colour: Floats) -> Floats:
         """The beliefs that colour and firm neighbours give without the shape."""
@@ -185,11 +185,6 @@ def _leaning_beyond(colour: Floats, beliefs: Floats, inside: Floats, out: Floats
     scale = ONE / max(high / figures - low, f32(1e-3))
     for n in range(len(out)):
         out[n] = (out[n] - low) * scale * inside[n] - figure[n]
-
-
-def around(marks: Booleans, width: int) -> Booleans:
-    """The pixels whose box of this width holds a mark."""
-    return Window.box(width, marks.shape).smooth(marks) > 0
 
 
 def _energy(plane: Floats) -> float:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ....core.compiled import Doubles
 from ....core.input.scene import Scene, loaded
 from ....core.input.units import Units
+from ....core.stats.linear import linear
 from ....core.stats.padding import find_padding
 from ....core.tiling.cells import Cells
 from ....evidence.calibration import MIN_NOISE, calibrate
@@ -21,7 +22,7 @@ from ....evidence.levels import two_classes
 from ....evidence.levels.plateaus import Plateaus
 from ....evidence.levels.shading import commonest_trend
 from ....evidence.levels.two_classes import Estimate, TwoClasses
-from ....evidence.signal import Signal, project
+from ....evidence.signal import Signal
 from ....evidence.survey import Survey
 from .context import SURE, Context
 
@@ -126,7 +127,7 @@ class Examination:
                 shift=direction[None] @ signal.shift,
                 noise=noise,
             ),
-            values=project(survey.values, direction[None], np.zeros(1)),
+            values=linear(survey.values, direction[None]),
             noise=survey.noise * noise / signal.noise,
         )
 

@@ -14,6 +14,7 @@ from ....core.input.scene import Scene
 from ....core.model.maps import Evidence, LocalPass
 from ....core.model.painted import keep_painted
 from ....core.stats.fusion import TEMPER, Fusion, support
+from ....core.stats.linear import linear
 from ....core.stats.padding import is_content
 from ....core.stats.windows import Window, halo_of
 from ....core.tiling.tile_map import TileMap
@@ -23,7 +24,6 @@ from ....evidence.levels import two_classes
 from ....evidence.levels.many_classes import ManyClasses
 from ....evidence.levels.two_classes import CAP, TEXTURE, TwoClasses
 from ....evidence.prior import prior_weights
-from ....evidence.signal import project
 from .context import Context
 
 EDGE = 8.0
@@ -139,7 +139,7 @@ def _many_classes(levels: ManyClasses, context: Context, settings: Settings) -> 
     shift = -0.5 * (directions * means).sum(axis=1)
     apart = ((directions - directions[background]) * (means - means[background])).sum(axis=1)
     shift[background] -= LEANING * settings.sensitivity * np.sort(apart)[1]
-    return lambda values, reliability, guess: support(project(values, directions, shift), CAP, reliability)
+    return lambda values, reliability, guess: support(linear(values, directions, shift), CAP, reliability)
 
 
 def _pooling_width(scene: Scene, levels: ManyClasses, context: Context) -> float:

@@ -12,6 +12,7 @@ from ....core.compiled import Doubles
 from ....core.input.scene import Scene
 from ....core.input.units import Units
 from ....core.stats.gaussians import Gaussians, normalise
+from ....core.stats.linear import linear
 from ....core.stats.padding import find_padding
 from ....core.tiling.lattice import spread
 from ....core.tiling.sampling import NothingToSegmentError, measure_units, some_values
@@ -19,7 +20,7 @@ from ....evidence.calibration import SAMPLE_PATCHES, calibrate, parts_of
 from ....evidence.guess.pyramid import shows_anything
 from ....evidence.levels import many_classes
 from ....evidence.levels.many_classes import ManyClasses
-from ....evidence.signal import Signal, project
+from ....evidence.signal import Signal
 from ....evidence.survey import Survey
 from .context import Context
 
@@ -80,7 +81,7 @@ def exposure(scene: Scene, units: Units, signal: Signal, levels: ManyClasses) ->
     gaussians = Gaussians(levels.means, np.tile(covariance, (len(levels.means), 1, 1)))
 
     def log_likelihood(units: Units) -> float:
-        planes = project(units.convert(values).astype(np.float32), signal.directions, signal.shift)
+        planes = linear(units.convert(values).astype(np.float32), signal.directions, signal.shift)
         shares: Doubles = np.ones(len(gaussians)) / len(gaussians)
         for _ in range(3):
             total = normalise(posteriors := gaussians.log_density(planes, np.log(shares + 1e-6)))

@@ -45,7 +45,7 @@ class Examples:
         where = where[:, reading.at(reading.valid, where)]
         moves = DEPTH * np.array([(0, 0, 0), (0, 0, 1), (0, 0, -1), (0, 1, 0), (0, -1, 0)])[..., None]
         inside = np.min([reading.at(reading.levels[0].planes[:classes], where + move) for move in moves], axis=0)
-        return cls(where, features_at(reading.levels, where).T, reading.at(reading.colours, where), inside)
+        return cls(where, features_at(reading.levels, where), reading.at(reading.colours, where), inside)
 
     @classmethod
     def joined(cls, parts: list[Examples]) -> Examples:

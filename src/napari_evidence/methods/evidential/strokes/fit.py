@@ -13,6 +13,7 @@ from ....core.input.scene import Scene, loaded
 from ....core.input.units import Units
 from ....core.model.model import Update, Updates, guess_background, settled
 from ....core.stats.fusion import support
+from ....core.stats.linear import principal_axes
 from ....core.stats.mixtures import Mixture
 from ....core.tiling.lattice import spread
 from ....core.tiling.sampling import measure_units, some_values
@@ -137,8 +138,8 @@ def fit(
 
 def _directions(values: Doubles) -> Doubles:
     """The principal components of (C, N) values. The first is scaled like a mean of the channels."""
-    directions = np.linalg.eigh(np.atleast_2d(np.cov(values, bias=True)))[1].T[::-1][:COMPONENTS]
-    return directions * np.where(directions.sum(axis=1, keepdims=True) < 0, -1, 1) / np.abs(directions[0]).sum()
+    directions = principal_axes(np.cov(values, bias=True))[:COMPONENTS]
+    return directions / np.abs(directions[0]).sum()
 
 
 def _colours(strokes: Strokes, prepared: Prepared, learnt: Learnt) -> Colours:

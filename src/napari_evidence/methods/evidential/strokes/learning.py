@@ -159,7 +159,7 @@ def _coverage(painted: Floats, unpainted: Floats, weights: Doubles, pieces: NDAr
     closeness -= np.square(landmarks).sum(axis=1, keepdims=True)
     closeness -= np.square(unpainted).sum(axis=1)
     # A pixel's kernel reaches to about its eighth nearest landmark of the image.
-    reach = -np.sort(closeness[LANDMARKS:].T, axis=1)[:, -min(9, len(others))]
+    reach = -np.sort(closeness[LANDMARKS:].T.copy(), axis=1)[:, -min(9, len(others))]
     closeness *= f32(1.5) / (np.maximum(reach, 0) + f32(1e-3))
     nearest = probabilities(2 * closeness[:LANDMARKS])
     kernels = np.exp(closeness.clip(-40, 0, out=closeness), out=closeness)

@@ -23,7 +23,8 @@ from ....core.stats.mixtures import Mixture
 from ....core.stats.windows import Window
 from ....core.stored import stored
 from ....core.tiling.sampling import measure_units
-from ....core.tiling.tiles import Halo, Tile, read_tile, whole
+from ....core.tiling.threads import parallel_map
+from ....core.tiling.tiles import Halo, Tile, read_tile, split, whole
 from ....evidence.classifier import Classifier
 from ....evidence.colours import Colours
 from ....evidence.filter_bank import FilterBank, Level, covering, features_at, in_scene
@@ -131,7 +132,7 @@ class StrokeModel(ImageModel[Context]):
         """The context of a scene with strokes, from its whole reading if that can be held."""
         where, ids = scene.strokes
         marks: Marks = np.searchsorted(self.class_ids, ids), *graph.lattice.nearest(where)
-        looks = Level(covering(reading.region), self.looks(reading)) if reading else None
+        looks = self.looks(reading) if reading else None
         coarse = np.array(looks.planes[(slice(-1), *graph.lattice.region)]) if looks else self.looks_on(graph, None)
         weights = np.zeros_like(coarse)
         if self.nearness_say and scene.painted_ids == self.class_ids:
@@ -155,8 +156,16 @@ class StrokeModel(ImageModel[Context]):
         texture = support(self.classifier.at(features)[:-1], CAP, graph.present).reshape(colours.shape)
         return f32(1 - self.colour_say) * texture + f32(self.colour_say) * colours
 
-    def looks(self, reading: Reading) -> Floats:
+    def looks(self, reading: Reading) -> Level:
         """(K + 1, z, y, x): the weights of evidence of what each pixel looks like, and how familiar that is."""
+        looks = Level(covering(reading.region), np.empty((len(self.class_ids) + 1, *reading.valid.shape), np.float32))
+        parallel_map(
+            lambda part: np.copyto(looks.cut(part), self._looks(reading.part(part))),
+            split(reading.region, pixels=2**17),
+        )
+        return looks
+
+    def _looks(self, reading: Reading) -> Floats:
         present = reading.valid.astype(np.float32)
         if self.classifier:
             looks = self.classifier.over(reading.levels, reading.region)
@@ -184,7 +193,7 @@ class StrokeModel(ImageModel[Context]):
             tile = outer if held else read_tile(outer.scene, reader.units, outer.answers_for, fusion.halo)
             region, present = in_scene(tile), tile.valid.astype(np.float32)
             looks = Level(covering(tile.region), np.zeros((len(ids) + 1, *present.shape), np.float32))
-            looks.cut(region)[:] = held.cut(region) if held else self.looks(reader.read(tile.scene, region))
+            looks.cut(region)[:] = (held or self.looks(reader.read(tile.scene, region))).cut(region)
             own, familiar = looks.planes[:-1], looks.planes[-1]
             if position:
                 own += position.lattice.interpolate(position.planes, tile.region)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import Booleans, Doubles, Floats, kernel, rows
+from ....core.compiled import Booleans, Doubles, Floats
 from ....core.input.scene import Region, Scene
 from ....core.input.units import Units
 from ....core.model.maps import LocalPass
+from ....core.stats.linear import linear
 from ....core.stats.windows import Window, halo_of
 from ....core.tiling.threads import parallel_map
 from ....core.tiling.tiles import Halo, read_tile, split
@@ -30,6 +31,10 @@ class Reading:
     """The finest starts with the unseeded probability of each class, if there is one."""
     colours: Floats
     valid: Booleans
+
+    def part(self, region: Region) -> Reading:
+        inside = picks(covering(self.region), covering(region))
+        return Reading(region, self.levels, self.colours[inside], self.valid[inside])
 
     def at(self, planes: NDArray, where: NDArray[np.intp]) -> NDArray:
         """Planes over the region, at the pixels in it that are nearest to these (3, N) ones."""
@@ -73,9 +78,7 @@ class Reader:
         """A region of a scene in memory, given in whole-image coordinates."""
         region = tuple(slice(s.start - at, s.stop - at) for s, at in zip(placed, scene.corner, strict=True))
         tile = read_tile(scene, self.units, region, self.bank.halo)
-        components = np.empty((len(self.directions), *tile.valid.shape), np.float32)
-        _project(rows(tile.values), np.array(self.directions, np.float32, order="C"), rows(components))
-        levels = self.bank(replace(tile, values=components))
+        levels = self.bank(replace(tile, values=linear(tile.values, self.directions)))
         fine = [level.cut(placed) for level in levels[:2]]
         if self.unseeded:
             fine.insert(0, _probabilities(self.unseeded, bare(scene), region))
@@ -107,13 +110,3 @@ def _probabilities(local: LocalPass, scene: Scene, region: Region) -> Floats:
 
     parallel_map(fill, split(region, local.halo.reach))
     return out
-
-
-@kernel
-def _project(values: Floats, directions: Floats, out: Floats) -> None:
-    for d in range(len(directions)):
-        component = out[d]
-        for c in range(len(values)):
-            channel, weight = values[c], directions[d, c]
-            for n in range(len(channel)):
-                component[n] = weight * channel[n] + (component[n] if c else np.float32(0))
