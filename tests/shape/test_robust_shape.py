@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from shape.stacks import coloured, right, star
+from skimage.morphology import reconstruction
 
 from napari_evidence import shape_em
+from napari_evidence.evidence.enclosure import enclosure
 from napari_evidence.methods.shape.poses import warp
 
 
@@ -169,3 +171,16 @@ def test_objects_in_two_parts_keep_both():
         star(size=0.25, centre=-0.45 + shift) | star(size=0.25, centre=0.45 + shift) for shift in (0, 0.1, 0.1j, -0.1)
     ]
     assert right(shape_em(coloured(masks), channel_axis=-1), masks).min() > 0.98
+
+
+@pytest.mark.parametrize("shape", [(1, 30, 41), (9, 12, 14)])
+def test_enclosure_agrees_with_scikit_images_reconstruction(shape):
+    rng = np.random.default_rng(0)
+    values, valid = rng.random((2, *shape), np.float32), rng.random(shape) < 0.99
+    cross = ndimage.generate_binary_structure(3, 1)[slice(1, 2) if shape[0] == 1 else slice(None)]
+    inner, wanted = ndimage.binary_erosion(valid, cross), np.zeros(shape)
+    for channel in (*values, *-values):
+        level = np.where(valid, channel, channel.min())
+        wanted += level - reconstruction(np.where(inner, level.min(), level), level, footprint=cross)
+    assert wanted.mean() > 0.05
+    np.testing.assert_allclose(enclosure(values, valid), wanted, atol=1e-5)

@@ -1,10 +1,9 @@
 """How far each pixel is shut off from the image's edge. Background reaches the edge, and objects mostly do not."""
 
 import numpy as np
-from scipy import ndimage
-from skimage.morphology import reconstruction
+from numpy.typing import NDArray
 
-from ..core.compiled import Booleans, Floats, rows
+from ..core.compiled import Booleans, Floats, f32, kernel, rows
 from ..core.stats.linear import linear, principal_axes
 
 MOST_CHANNELS = 4
@@ -17,10 +16,28 @@ def enclosure(values: Floats, valid: Booleans) -> Floats:
     """
     if len(values) > MOST_CHANNELS:
         values = linear(values, principal_axes(np.cov(rows(values), bias=True))[:MOST_CHANNELS])
-    long = [n > 2 for n in valid.shape]
-    cross = ndimage.generate_binary_structure(3, 1)[tuple(slice(None) if is_long else slice(1, 2) for is_long in long)]
-    inner, barriers = ndimage.binary_erosion(valid, cross), np.zeros(valid.shape, np.float32)
+    padding = [(int(n > 2),) for n in valid.shape]
+    inside, barriers = np.pad(valid, padding), np.zeros(valid.shape, np.float32)
+    strides, core = np.array(inside.strides)[np.array(valid.shape) > 2], tuple(slice(p, -p or None) for (p,) in padding)
     for channel in (*values, *-values):
-        level = np.where(valid, channel, channel.min())
-        barriers += level - reconstruction(np.where(inner, level.min(), level), level, footprint=cross)
+        level = np.pad(np.where(valid, channel, channel.min()), padding)
+        lowest = np.where(inside & bool(len(strides)), f32(-np.inf), f32(np.inf))
+        _reconstruct(level.ravel(), inside.ravel(), strides, lowest.ravel())
+        barriers += (level - np.minimum(lowest, level))[core]
     return barriers
+
+
+@kernel
+def _reconstruct(level: Floats, inside: Booleans, strides: NDArray[np.intp], lowest: Floats) -> None:
+    """Raises `lowest` to the lowest level on the best path to the outside, by sweeps to and fro (Vincent 1993)."""
+    rising, back = True, False
+    while rising:
+        rising, back = False, not back
+        for i in range(len(level)):
+            n = len(level) - 1 - i if back else i
+            if inside[n] and lowest[n] < level[n]:
+                best = lowest[n]
+                for stride in strides:
+                    best = max(best, lowest[n - stride], lowest[n + stride])
+                rising |= best > lowest[n]
+                lowest[n] = min(best, level[n])

@@ -61,4 +61,7 @@ def parallel_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> l
 def in_parts(work: Callable[[int, int], None], length: int, pixels: int) -> None:
     """Share a range among the threads, if it stands for a pass over enough pixels to pay."""
     parts = min(pixels // PART_PIXELS + 1, MOST_PARTS, length)
-    parallel_map(lambda part: work(length * part // parts, length * (part + 1) // parts), range(parts))
+    if parts < 2 or _mapping.get():
+        work(0, length)
+    else:
+        parallel_map(lambda part: work(length * part // parts, length * (part + 1) // parts), range(parts))

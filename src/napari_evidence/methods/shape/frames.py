@@ -21,7 +21,7 @@ def content_of(scene: Scene) -> Region:
     """The part of a scene in memory that lies inside its frame."""
     good = usable(scene)
     image = np.where(good, scene.image, np.float64(np.nan))
-    plain = PLAIN * np.ptp(image[:, good]) if good.any() else 0.0
+    plain = PLAIN * (np.nanmax(image) - np.nanmin(image)) if good.any() else 0.0
     widths: dict[Side, int] = {}
     begun: dict[Side, Any] = {}
     for side in [(axis, end) for axis in range(3) for end in (1, -1) if scene.grid[axis] > 4]:

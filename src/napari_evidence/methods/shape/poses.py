@@ -199,7 +199,11 @@ class Aligner:
         grid = self.template.shape
         margin = np.eye(4)
         margin[:3, 3] = 1
-        return warp(np.pad(self.template, 1), margin @ indices_of(grid) @ matrix @ box_of(grid), grid)
+        return warp(self._padded, margin @ indices_of(grid) @ matrix @ box_of(grid), grid)
+
+    @functools.cached_property
+    def _padded(self) -> Floats:
+        return np.pad(self.template, 1)
 
     @functools.cached_property
     def _lengths(self) -> list[int]:

@@ -46,11 +46,13 @@ LEARNING_IMAGES, LEARNING_VALUES = 128, 2**26
 
 @stored("shape", "prior", "hinted")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RobustShapeModel(ShapeModel[None]):
+class RobustShapeModel(ShapeModel[Member]):
+    """Its fit hands over the images that it has read, as they were before their first step."""
+
     hinted: bool = False
     """Whether each image is searched for a frame, a better start and its mirror image, and colours vary with place."""
 
-    def find(self, scenes: Sequence[Scene], contexts: Mapping[Scene, None]) -> list[ImageFit]:
+    def find(self, scenes: Sequence[Scene], contexts: Mapping[Scene, Member]) -> list[ImageFit]:
         coarse = priors.reduced(self.prior, COARSE.budget(self.prior.shape))
         rough = blurred(coarse, CATCHING_BLURS[0])
         guides = [
@@ -64,16 +66,14 @@ class RobustShapeModel(ShapeModel[None]):
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
 
-        def together(members: list[Member]) -> list[ImageFit]:
+        def together(group: list[Scene]) -> list[ImageFit]:
+            new = iter(Member.read([scene for scene in group if scene not in contexts], self.hinted))
+            members = [contexts.get(scene) or next(new) for scene in group]
             members = _for_each(lambda member: member.placed(rough, guides), members)
             parallel_map(Member.refine, members)
             return _for_each(outlined, members)
 
-        return [
-            found
-            for group in groups(scenes)
-            for found in together(Member.read([scenes[i] for i in group], self.hinted))
-        ]
+        return [found for group in groups(scenes) for found in together([scenes[i] for i in group])]
 
 
 def _for_each(function: Callable[[Member], Answer], members: Sequence[Member]) -> list[Answer]:
@@ -84,13 +84,16 @@ def _for_each(function: Callable[[Member], Answer], members: Sequence[Member]) -
 
 
 def fit(scenes: Sequence[Scene], class_ids: tuple[int, ...], *, start: Floats | None, tolerance: float) -> Updates:
-    for change, prior in _learn(scenes, start, tolerance):
-        yield Update(change, partial(RobustShapeModel, prior=prior, hinted=True))
-
-
-def _learn(scenes: Sequence[Scene], start: Floats | None, tolerance: float) -> Iterator[tuple[float, Floats]]:
-    """After each iteration, the share of the shape that moved, and the shape."""
     members = Member.read(_learning_set(scenes))
+    read = {member.scene: member for member in members}
+    for change, prior in _learn(scenes, members, start, tolerance):
+        yield Update(change, partial(RobustShapeModel, prior=prior, hinted=True), contexts=read)
+
+
+def _learn(
+    scenes: Sequence[Scene], members: list[Member], start: Floats | None, tolerance: float
+) -> Iterator[tuple[float, Floats]]:
+    """After each iteration, the share of the shape that moved, and the shape."""
     if not any(member.view.inside.any() for member in members):
         raise NothingToSegmentError
     frame = typical(scenes)
