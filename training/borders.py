@@ -13,13 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy import ndimage, sparse
+from scipy import sparse
 from skimage.segmentation import expand_labels
 from touching import scene, varied
 
 from napari_evidence.measure import splitting
 from napari_evidence.measure.splitting import merging
 from napari_evidence.measure.splitting.holes import Holes
+from napari_evidence.measure.splitting.pieces import Pieces
 
 WEIGHTS = Path(splitting.__file__).with_name("borders.npz")
 HIDDEN = (64, 32)
@@ -43,8 +44,8 @@ def prepared(seed, cache, guided):
     ids, image = np.pad(ids, 1), np.pad(image, 1, "edge")
     if not (mask := ids > 0).any():
         return
-    clumps = ndimage.label(mask)[0]
-    mask.ravel()[Holes.of(mask, outside, clumps).within_objects] = True
+    clumps = Pieces.of(mask)
+    mask.ravel()[Holes.of(clumps, mask, outside).within_objects] = True
     ids = ids if ids[mask].all() else expand_labels(ids, 8)
     for guide in [[image]] * guided + [[]] * (apart and seed % 3 > 0):
         labels, graph, basins = splitting.oversegment(mask, guide, clumps, steps)

@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..core.input.arrays import Array
-from .by_id import speck
+from .by_id import Runs, speck
 from .filters import looked_up
 from .grid import Box, beside, blocks, widened
 from .growing import grow
@@ -55,7 +55,8 @@ class Field:
         for box, wide, core, mask, guides, outside in self._blocks(out):
             ids = separate(mask, guides, outside, self.steps, how.eagerness * how.split, how.fill_holes)
             own, count = np.ascontiguousarray(ids[core]), sum(map(len, pixels))
-            sizes = np.bincount(own[own > 0], minlength=ids.max() + 1)
+            runs = Runs.of(own)
+            sizes = np.bincount(runs.ids[runs.owner], runs.length, ids.max() + 1)
             pieces = _renumbering(sizes > 0, count)
             if count > 1:
                 earlier, same = _matches(out[wide], ids)

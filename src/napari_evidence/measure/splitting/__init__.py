@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from ...core.compiled import Booleans, Doubles
-from ..by_id import maxima, typical
+from ..by_id import typical
 from ..filters import depth_in, looked_up, smoothed
 from ..guides import SURROUNDINGS, valleys
 from .fragments import fragments
 from .graph import Graph
 from .holes import Holes
 from .merging import learnt_judge, merge
+from .pieces import Pieces
 
 SMOOTHING = 1 / 8
 """Dents and valleys under this share of the typical radius do not cut."""
@@ -41,15 +42,17 @@ def separate(
         return separate(mask, guide, outside, np.delete(steps, axis), eagerness, fill_holes).reshape(shape)
     outside = _padded(outside, constant_values=True)
     mask = _padded(mask) & ~outside
-    labels, count = ndimage.label(mask)
-    holes = Holes.of(mask, outside, labels) if fill_holes else None
-    if count and eagerness:
+    pieces = Pieces.of(mask)
+    holes = Holes.of(pieces, mask, outside) if fill_holes else None
+    if eagerness and mask.any():
         if holes:  # They would pass for necks.
             mask.ravel()[holes.within_objects] = True
-        labels, graph, basins = oversegment(mask, [_padded(plane, mode="edge") for plane in guide], labels, steps)
+        labels, graph, basins = oversegment(mask, [_padded(plane, mode="edge") for plane in guide], pieces, steps)
         objects = merge(graph, basins, mask.ndim, special.logit(eagerness), learnt_judge)
         first_fragment = np.unique(objects, return_index=True)[1]  # So that ids go in reading order.
         labels = looked_up(np.r_[0, first_fragment[objects] + 1].astype(np.int32), labels)
+    else:
+        labels = pieces.numbered(pieces.at_first(mask))
     if holes:
         holes.fill(labels)
     return labels[(slice(1, -1),) * mask.ndim]
@@ -59,19 +62,18 @@ def filled(labels: np.ndarray, outside: Booleans) -> np.ndarray:
     """With each hole given to the object around it."""
     labels = _padded(labels).astype(np.int32)
     mask = labels > 0
-    Holes.of(mask, _padded(outside, constant_values=True) & ~mask, mask.view(np.uint8)).fill(labels)
+    Holes.of(Pieces.of(mask), mask, _padded(outside, constant_values=True)).fill(labels)
     return labels[(slice(1, -1),) * labels.ndim]
 
 
 def oversegment(
-    mask: Booleans, guide: Sequence[np.ndarray], clumps: np.ndarray, steps: Doubles
+    mask: Booleans, guide: Sequence[np.ndarray], clumps: Pieces, steps: Doubles
 ) -> tuple[np.ndarray, Graph, np.ndarray]:
     """The fragments, their graph, and the basin of depth that each lies in."""
     steps = steps / steps.min()
     depth = _padded(depth_in(mask[(slice(1, -1),) * mask.ndim], steps), mode="edge")  # Objects go on past the image.
-    owner = clumps[mask]
-    sizes = np.bincount(owner)
-    width = SMOOTHING * typical(maxima(owner, depth[mask], len(sizes))[1:], sizes[1:])
+    inside = clumps.at_first(mask)
+    width = SMOOTHING * typical(clumps.maxima(depth)[inside], clumps.sizes()[inside])
     landscapes = [smoothed(depth, np.clip(width, *DEPTH_SMOOTHING), steps)]
     level = detail = np.zeros(depth.shape, np.float32)
     if guide and (plane := valleys(guide, mask, depth, steps)).any():

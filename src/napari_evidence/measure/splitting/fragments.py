@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.compiled import Booleans, Doubles, Floats, kernel
 from ...core.tiling.threads import in_parts, parallel_map
+from .pieces import Pieces, root
 
 
 def fragments(mask: Booleans, landscapes: list[Floats], steps: Doubles) -> tuple[np.ndarray, np.ndarray]:
@@ -22,8 +23,9 @@ def fragments(mask: Booleans, landscapes: list[Floats], steps: Doubles) -> tuple
             partial(_step_up, mask.ravel(), landscape.ravel(), moves @ strides, nearness, summit), mask.size, mask.size
         )
     parallel_map(partial(_follow, mask.ravel()), summits)
-    labels, firsts = _connect(mask.ravel(), summits[0], summits[-1], strides)
-    return labels.reshape(mask.shape), np.unique(summits[0][firsts], return_inverse=True)[1]
+    pieces = Pieces.of(*(summit.reshape(mask.shape) for summit in summits))
+    inside = pieces.at_first(mask)
+    return pieces.numbered(inside), np.unique(pieces.at_first(summits[0])[inside], return_inverse=True)[1]
 
 
 @kernel
@@ -47,37 +49,4 @@ def _step_up(
 def _follow(mask: Booleans, parent: np.ndarray) -> None:
     for pixel in range(len(mask)):
         if mask[pixel]:
-            parent[pixel] = _root(parent, pixel)
-
-
-@kernel
-def _root(parent: np.ndarray, node: int) -> int:
-    root = node
-    while parent[root] != root:
-        root = parent[root]
-    while parent[node] != root:
-        parent[node], node = root, parent[node]
-    return root
-
-
-@kernel
-def _connect(mask: Booleans, first: np.ndarray, second: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Numbers from 1 the pieces whose pixels share faces and both keys, and gives the first pixel of each."""
-    parent, firsts = np.zeros(len(mask), np.int32), []
-    for pixel in range(len(mask)):
-        if mask[pixel]:
-            own = pixel
-            for stride in strides:
-                other = pixel - stride
-                if first[other] == first[pixel] and second[other] == second[pixel] and parent[other] != own:
-                    root = _root(parent, other)
-                    own, later = min(root, own), max(root, own)
-                    parent[later] = own
-            parent[pixel] = own
-    for pixel in range(len(mask)):
-        if mask[pixel] and parent[pixel] == pixel:
-            firsts.append(pixel)
-            parent[pixel] = len(firsts)
-        elif mask[pixel]:  # Its parent stands before it, and so has its number.
-            parent[pixel] = parent[parent[pixel]]
-    return parent, np.array(firsts)
+            parent[pixel] = root(parent, pixel)

@@ -104,21 +104,34 @@ def _regions(
     totals, peaks, contacts = np.zeros((count, 18)), np.full((count, 3), -np.inf), []
     for row in range(volume.shape[0] * volume.shape[1]):
         z, y = row // volume.shape[1] * steps[0], row % volume.shape[1] * steps[1]
-        for column in range(volume.shape[2]):
-            pixel = row * volume.shape[2] + column
-            if not labels[pixel]:
+        pixel, end = row * volume.shape[2], (row + 1) * volume.shape[2]
+        while pixel < end:
+            own, first = labels[pixel], pixel
+            if not own:
+                pixel += 1
                 continue
-            own, x, outline = labels[pixel] - 1, column * steps[2], 0.0
-            for axis in range(len(strides)):
-                before, after = labels[pixel - strides[axis]], labels[pixel + strides[axis]]
-                outline += faces[axis] * ((before == 0) + (after == 0))
-                if after and after != own + 1:
-                    contacts.append(3 * pixel + axis)
-            a, b, c = np.float64(depth[pixel]), np.float64(level[pixel]), np.float64(detail[pixel])
-            outline /= size
-            terms = (1.0, a, b, c, a * a, b * b, c * c, outline, outline * b, z, y, x)
-            for n, term in enumerate((*terms, z * z, y * y, x * x, z * y, z * x, y * x)):
-                totals[own, n] += size * term
-            for n, term in enumerate((a, b, b - c)):
-                peaks[own, n] = max(peaks[own, n], term)
+            # A run's sums stay in registers.
+            a = b = c = aa = bb = cc = outline = outline_level = 0.0
+            deepest = highest = coarse = -np.inf
+            while labels[pixel] == own:
+                free = 0.0
+                for axis in range(len(strides)):
+                    before, after = labels[pixel - strides[axis]], labels[pixel + strides[axis]]
+                    free += faces[axis] * ((before == 0) + (after == 0))
+                    if after and after != own:
+                        contacts.append(3 * pixel + axis)
+                u, v, w = np.float64(depth[pixel]), np.float64(level[pixel]), np.float64(detail[pixel])
+                a, b, c, aa, bb, cc = a + u, b + v, c + w, aa + u * u, bb + v * v, cc + w * w
+                outline, outline_level = outline + free / size, outline_level + free / size * v
+                deepest, highest, coarse = max(deepest, u), max(highest, v), max(coarse, v - w)
+                pixel += 1
+            n = np.float64(pixel - first)
+            x = (first % volume.shape[2] + (n - 1) / 2) * steps[2]
+            xx = x * x + (n * n - 1) / 12 * steps[2] ** 2
+            for index, term in enumerate((n, a, b, c, aa, bb, cc, outline, outline_level)):
+                totals[own - 1, index] += size * term
+            for index, term in enumerate((z, y, x, z * z, y * y, xx, z * y, z * x, y * x)):
+                totals[own - 1, 9 + index] += size * n * term
+            for index, term in enumerate((deepest, highest, coarse)):
+                peaks[own - 1, index] = max(peaks[own - 1, index], term)
     return totals, peaks, np.array(contacts)

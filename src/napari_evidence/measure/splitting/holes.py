@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from ...core.compiled import Booleans
 from ..by_id import Runs, maxima
-from ..filters import looked_up
+from .pieces import Pieces
 
 ROUND = 0.96
 """A hole is round if it fills this share of the ellipse with the same second moments."""
@@ -25,21 +24,19 @@ class Holes:
     """For each hole, whether it seems to lie inside one object: round, or too small to tell. Gaps are pointed."""
 
     @classmethod
-    def of(cls, mask: Booleans, outside: Booleans, clumps: np.ndarray) -> "Holes":
-        """Background that touches `outside`, which includes a rim around the image, is open."""
-        ids, count = ndimage.label(~mask)
-        enclosed = np.ones(count + 1, bool)
-        enclosed[ids[outside]] = enclosed[0] = False
-        pixels = np.flatnonzero(looked_up(enclosed, ids))
-        _, first, owner, size = np.unique(
-            ids.ravel()[pixels], return_index=True, return_inverse=True, return_counts=True
-        )
-        ndim, where = mask.ndim, np.array(np.unravel_index(pixels, mask.shape))
-        moments = Runs(first, owner, where, np.ones_like(owner)).moments()
+    def of(cls, pieces: Pieces, mask: Booleans, outside: Booleans) -> "Holes":
+        """From the mask's pieces. Background that touches `outside`, which includes a rim around the image, is open."""
+        enclosed = ~pieces.at_first(mask) & (pieces.maxima(outside) == 0)
+        chosen, ndim, sizes = enclosed[pieces.owner], mask.ndim, pieces.sizes()
+        starts, lengths, size = pieces.starts[chosen], pieces.lengths[chosen], sizes[enclosed]
+        owner = (np.cumsum(enclosed) - 1)[pieces.owner[chosen]]
+        moments = Runs(size, owner, np.array(np.unravel_index(starts, mask.shape)), lengths).moments()
         spread = np.linalg.det((moments.scatter / size).T + np.eye(ndim) / 12)
         ellipse = (math.pi * (ndim + 2)) ** (ndim / 2) / math.gamma(ndim / 2 + 1) * np.sqrt(spread)
-        clump = np.bincount(clumps[mask])[clumps.ravel()[pixels[first] - 1]] if len(pixels) else size
-        return cls(pixels, owner, (size <= 3**ndim) | ((size >= ROUND * ellipse) & (size < SMALL * clump)))
+        clump = sizes[pieces.owner[pieces.first_runs[enclosed] - 1]]
+        pixels = np.arange(lengths.sum()) + np.repeat(starts + lengths - np.cumsum(lengths), lengths)
+        inner = (size <= 3**ndim) | ((size >= ROUND * ellipse) & (size < SMALL * clump))
+        return cls(pixels, np.repeat(owner, lengths), inner)
 
     @property
     def within_objects(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from importlib.resources import files
 import numpy as np
 
 from ...core.compiled import Floats
+from ...core.stats.linear import linear
 from ..by_id import maxima, speck
 from .cues import Groups, cues
 from .graph import SIZE, Graph
@@ -63,8 +64,8 @@ def learnt_judge(evidence: Floats, *_: np.ndarray) -> Floats:
     """A small perceptron, fitted to generated scenes by `training/borders.py`."""
     *hidden, last = _layers()
     for layer in hidden:
-        evidence = np.maximum(layer[:, 1:] @ evidence + layer[:, :1], 0)
-    return last[:, 1:] @ evidence + last[:, :1]
+        evidence = linear(evidence, layer[:, 1:], layer[:, 0], floor=0)
+    return linear(evidence, last[:, 1:], last[:, 0])
 
 
 @functools.cache
