@@ -3,17 +3,13 @@
 Needs a screen, or `xvfb-run -a python -m benchmarks.painting`.
 """
 
-import itertools
 import time
 import timeit
-from concurrent.futures import ThreadPoolExecutor
 
 import napari
 import numpy as np
 from qtpy.QtCore import QEventLoop, QTimer
-from scipy import ndimage
 from skimage import data, transform
-from sklearn.ensemble import RandomForestClassifier
 
 from napari_evidence import evidential_em
 from napari_evidence.widgets.base import Workbench
@@ -21,8 +17,8 @@ from napari_evidence.widgets.compiling import compiled
 from napari_evidence.widgets.running.runner import Runner
 
 from .inputs import blobs
+from .peers import forest, forest_features
 
-WIDTHS = 0.7, 1, 1.6, 3.5, 5, 10
 SIDE, BRUSH = 1024, 16
 FIRST = [(1, (60, 60), (60, 960)), (1, (960, 60), (500, 30)), (2, (300, 420), (300, 600)), (2, (700, 300), (820, 500))]
 TIMED = [
@@ -59,32 +55,6 @@ def time_calls(owner, name):
     return seconds
 
 
-def forest_features(channels):
-    """(pixels, 37 per channel): the image and, at six widths, it smoothed and five measures of edges and ridges."""
-
-    def at_width(image, width):
-        smooth = ndimage.gaussian_filter(image, width)
-        slopes = np.gradient(smooth)
-        hessian = [np.gradient(slope) for slope in slopes]
-        laplacian = sum(row[axis] for axis, row in enumerate(hessian))
-        # In a plane these are the Hessian's eigenvalues. In a volume they are cheaper, which favours the forest.
-        mean = laplacian / image.ndim
-        spread = np.sqrt(np.maximum(np.square(hessian).sum(axis=(0, 1)) / image.ndim - mean**2, 0))
-        band = smooth - ndimage.gaussian_filter(image, 0.66 * width)
-        return [smooth, np.linalg.norm(slopes, axis=0), laplacian, band, mean + spread, mean - spread]
-
-    channels = np.array(channels, np.float32, order="C")
-    with ThreadPoolExecutor() as pool:
-        planes = itertools.chain(channels, *pool.map(lambda pair: at_width(*pair), itertools.product(channels, WIDTHS)))
-    return np.array(list(planes)).reshape(-1, channels[0].size).T.copy()
-
-
-def forest(features, seeds):
-    painted = np.flatnonzero(seeds)
-    trees = RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(features[painted], seeds.flat[painted])
-    return trees.predict(features).reshape(seeds.shape)
-
-
 def seconds_of(call):
     return min(timeit.repeat(call, number=1, repeat=3))
 
@@ -96,7 +66,7 @@ def from_scratch(shape):
         lines = (*middle, slice(row, row + 3), slice(100))
         seeds[lines] = truth[lines]
     ours = seconds_of(lambda: evidential_em(image, seeds=seeds))
-    theirs = seconds_of(lambda: forest(forest_features([image]), seeds))
+    theirs = seconds_of(lambda: forest(features := forest_features([image]), seeds).predict(features))
     print(f"from scratch, {shape!s:18} {1000 * ours:8.0f} ms  {theirs / ours:6.1f} times faster")
 
 
@@ -133,7 +103,7 @@ def live():
     painted = seeds.data.copy()
     viewer.close()
     features = forest_features(np.moveaxis(image, -1, 0))
-    refit = seconds_of(lambda: forest(features, painted))
+    refit = seconds_of(lambda: forest(features, painted).predict(features))
 
     print(f"the forest, with features ready  {1000 * refit:8.0f} ms")
     print(f"stroke to redrawn layer, median  {1000 * redraw:8.0f} ms  {refit / redraw:6.1f} times faster")

@@ -1,6 +1,8 @@
 """The peers, as a practised user would call them. Each imports its library itself, so a process loads only one."""
 
+import itertools
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -70,6 +72,15 @@ def grabcut_from_strokes(image, seeds):
     return _grabcut(image, np.select([seeds == 1, seeds == 2], [cv2.GC_BGD, cv2.GC_FGD], guess))
 
 
+def grabcut_from_box(image):
+    """The box leaves a margin of a twentieth."""
+    import cv2
+
+    (height, width), colour = image.shape[:2], np.atleast_3d(image)
+    box = (width // 20, height // 20, width - width // 10, height - height // 10)
+    return cv2.grabCut(colour.repeat(3 // colour.shape[-1], -1), None, box, None, None, 5, cv2.GC_INIT_WITH_RECT)[0] % 2
+
+
 def grabcut_on_each(images, prior):
     import cv2
 
@@ -137,12 +148,46 @@ def opencv_kmeans(image, seeds, iterations):
 
 
 def pca_kmeans_change(before, after):
-    """K-means on three principal components of the 5x5 patches of the log ratio, learned on disjoint patches."""
+    return pca_kmeans(np.abs(np.log((after + 1) / (before + 1))))
+
+
+def pca_kmeans(difference):
+    """K-means on three principal components of the 5x5 patches of a difference, learned on disjoint patches."""
     from sklearn.cluster import KMeans
     from sklearn.decomposition import PCA
 
-    difference = np.abs(np.log((after + 1) / (before + 1)))
     patches = np.lib.stride_tricks.sliding_window_view(np.pad(difference, 2, "reflect"), (5, 5))
     features = PCA(3).fit(patches[::5, ::5].reshape(-1, 25)).transform(patches.reshape(-1, 25))
-    second = KMeans(2, n_init=1, random_state=0).fit_predict(features).reshape(before.shape) == 1
+    second = KMeans(2, n_init=1, random_state=0).fit_predict(features).reshape(difference.shape) == 1
     return second if difference[second].mean() > difference[~second].mean() else ~second
+
+
+def forest_features(channels):
+    """(pixels, 37 per channel): the image and, at six widths, it smoothed and five measures of edges and ridges."""
+    from scipy import ndimage
+
+    widths = 0.7, 1, 1.6, 3.5, 5, 10
+
+    def at_width(image, width):
+        smooth = ndimage.gaussian_filter(image, width)
+        slopes = np.gradient(smooth)
+        hessian = [np.gradient(slope) for slope in slopes]
+        laplacian = sum(row[axis] for axis, row in enumerate(hessian))
+        # In a plane these are the Hessian's eigenvalues. In a volume they are cheaper, which favours the forest.
+        mean = laplacian / image.ndim
+        spread = np.sqrt(np.maximum(np.square(hessian).sum(axis=(0, 1)) / image.ndim - mean**2, 0))
+        band = smooth - ndimage.gaussian_filter(image, 0.66 * width)
+        return [smooth, np.linalg.norm(slopes, axis=0), laplacian, band, mean + spread, mean - spread]
+
+    channels = np.array(channels, np.float32, order="C")
+    with ThreadPoolExecutor() as pool:
+        planes = itertools.chain(channels, *pool.map(lambda pair: at_width(*pair), itertools.product(channels, widths)))
+    return np.array(list(planes)).reshape(-1, channels[0].size).T.copy()
+
+
+def forest(features, seeds):
+    """With `forest_features`, this is ilastik's recipe."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    painted = np.flatnonzero(seeds)
+    return RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(features[painted], seeds.flat[painted])

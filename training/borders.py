@@ -45,7 +45,7 @@ def prepared(seed, cache, guided):
     if not (mask := ids > 0).any():
         return
     clumps = Pieces.of(mask)
-    mask.ravel()[Holes.of(clumps, mask, outside).within_objects] = True
+    mask.ravel()[Holes.of(clumps, outside).within_objects] = True
     ids = ids if ids[mask].all() else expand_labels(ids, 8)
     for guide in [[image]] * guided + [[]] * (apart and seed % 3 > 0):
         labels, graph, basins = splitting.oversegment(mask, guide, clumps, steps)

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from skimage import measure, segmentation
+from skimage.measure import label as connected
 
 from napari_evidence import grow, objects
 from napari_evidence.measure.filters import depth_in
 from napari_evidence.measure.splitting.fragments import fragments
+from napari_evidence.measure.splitting.pieces import Pieces
 
 
 def balls(shape, centres, radius, spacing=1):
@@ -246,3 +248,10 @@ def test_neighbours_meet_where_the_guide_shows_a_border(kind):
 def test_measure_is_the_function_whatever_was_imported_first():
     script = "import napari_evidence.measure.scores, napari_evidence as ne; assert ne.measure([[3]])['label'] == 3"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("shape", [(40, 50), (9, 11, 13)])
+def test_pieces_are_those_of_scikit_image(shape):
+    values = np.pad(np.random.default_rng(0).integers(3, size=shape), 1)
+    pieces = Pieces.of(values)
+    np.testing.assert_array_equal(pieces.numbered(pieces.values != 0), connected(values, connectivity=1))

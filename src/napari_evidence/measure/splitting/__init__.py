@@ -43,7 +43,7 @@ def separate(
     outside = _padded(outside, constant_values=True)
     mask = _padded(mask) & ~outside
     pieces = Pieces.of(mask)
-    holes = Holes.of(pieces, mask, outside) if fill_holes else None
+    holes = Holes.of(pieces, outside) if fill_holes else None
     if eagerness and mask.any():
         if holes:  # They would pass for necks.
             mask.ravel()[holes.within_objects] = True
@@ -52,7 +52,7 @@ def separate(
         first_fragment = np.unique(objects, return_index=True)[1]  # So that ids go in reading order.
         labels = looked_up(np.r_[0, first_fragment[objects] + 1].astype(np.int32), labels)
     else:
-        labels = pieces.numbered(pieces.at_first(mask))
+        labels = pieces.numbered(pieces.values != 0)
     if holes:
         holes.fill(labels)
     return labels[(slice(1, -1),) * mask.ndim]
@@ -62,7 +62,7 @@ def filled(labels: np.ndarray, outside: Booleans) -> np.ndarray:
     """With each hole given to the object around it."""
     labels = _padded(labels).astype(np.int32)
     mask = labels > 0
-    Holes.of(Pieces.of(mask), mask, _padded(outside, constant_values=True)).fill(labels)
+    Holes.of(Pieces.of(mask), _padded(outside, constant_values=True)).fill(labels)
     return labels[(slice(1, -1),) * labels.ndim]
 
 
@@ -72,8 +72,7 @@ def oversegment(
     """The fragments, their graph, and the basin of depth that each lies in."""
     steps = steps / steps.min()
     depth = _padded(depth_in(mask[(slice(1, -1),) * mask.ndim], steps), mode="edge")  # Objects go on past the image.
-    inside = clumps.at_first(mask)
-    width = SMOOTHING * typical(clumps.maxima(depth)[inside], clumps.sizes()[inside])
+    width = SMOOTHING * typical(clumps.maxima(depth)[clumps.values != 0], clumps.sizes()[clumps.values != 0])
     landscapes = [smoothed(depth, np.clip(width, *DEPTH_SMOOTHING), steps)]
     level = detail = np.zeros(depth.shape, np.float32)
     if guide and (plane := valleys(guide, mask, depth, steps)).any():

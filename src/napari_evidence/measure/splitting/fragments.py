@@ -24,8 +24,8 @@ def fragments(mask: Booleans, landscapes: list[Floats], steps: Doubles) -> tuple
         )
     parallel_map(partial(_follow, mask.ravel()), summits)
     pieces = Pieces.of(*(summit.reshape(mask.shape) for summit in summits))
-    inside = pieces.at_first(mask)
-    return pieces.numbered(inside), np.unique(pieces.at_first(summits[0])[inside], return_inverse=True)[1]
+    inside = pieces.values != 0
+    return pieces.numbered(inside), np.unique(pieces.values[inside], return_inverse=True)[1]
 
 
 @kernel

@@ -24,13 +24,13 @@ class Holes:
     """For each hole, whether it seems to lie inside one object: round, or too small to tell. Gaps are pointed."""
 
     @classmethod
-    def of(cls, pieces: Pieces, mask: Booleans, outside: Booleans) -> "Holes":
+    def of(cls, pieces: Pieces, outside: Booleans) -> "Holes":
         """From the mask's pieces. Background that touches `outside`, which includes a rim around the image, is open."""
-        enclosed = ~pieces.at_first(mask) & (pieces.maxima(outside) == 0)
-        chosen, ndim, sizes = enclosed[pieces.owner], mask.ndim, pieces.sizes()
+        enclosed = (pieces.values == 0) & (pieces.maxima(outside) == 0)
+        chosen, ndim, sizes = enclosed[pieces.owner], outside.ndim, pieces.sizes()
         starts, lengths, size = pieces.starts[chosen], pieces.lengths[chosen], sizes[enclosed]
         owner = (np.cumsum(enclosed) - 1)[pieces.owner[chosen]]
-        moments = Runs(size, owner, np.array(np.unravel_index(starts, mask.shape)), lengths).moments()
+        moments = Runs(size, owner, np.array(np.unravel_index(starts, outside.shape)), lengths).moments()
         spread = np.linalg.det((moments.scatter / size).T + np.eye(ndim) / 12)
         ellipse = (math.pi * (ndim + 2)) ** (ndim / 2) / math.gamma(ndim / 2 + 1) * np.sqrt(spread)
         clump = sizes[pieces.owner[pieces.first_runs[enclosed] - 1]]

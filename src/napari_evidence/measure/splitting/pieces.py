@@ -19,6 +19,8 @@ class Pieces:
     owner: np.ndarray
     """Each run's piece."""
     first_runs: np.ndarray
+    values: np.ndarray
+    """Each piece's, in the first plane."""
 
     @classmethod
     def of(cls, *planes: np.ndarray) -> "Pieces":
@@ -32,10 +34,9 @@ class Pieces:
         bounds, roots = np.append(starts, begins.size), np.arange(len(starts))
         _join(bounds, values[0], values[-1], np.array(begins.reshape(shape).strides[:-1]), roots)
         first = roots == np.arange(len(roots))
-        return cls(shape, starts, np.diff(bounds), (np.cumsum(first) - 1)[roots], np.flatnonzero(first))
-
-    def at_first(self, plane: np.ndarray) -> np.ndarray:
-        return plane.ravel()[self.starts[self.first_runs]]
+        return cls(
+            shape, starts, np.diff(bounds), (np.cumsum(first) - 1)[roots], np.flatnonzero(first), values[0, first]
+        )
 
     def sizes(self) -> np.ndarray:
         return np.bincount(self.owner, self.lengths).astype(np.intp)
