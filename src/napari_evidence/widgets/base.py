@@ -20,7 +20,7 @@ from .layers.seeds import add_seeds
 from .layers.tags import role_of
 from .layers.watching import Watcher
 from .messages import Failure, Message, Picture, Progress, Value
-from .running.request import Request
+from .running.request import RunRequest
 from .running.runner import Job, Runner
 from .tasks import TaskForm
 
@@ -82,7 +82,7 @@ class Workbench(TaskForm):
     def chosen_options(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def job(self, request: Request, *, live: bool) -> Job:
+    def job(self, request: RunRequest, *, live: bool) -> Job:
         raise NotImplementedError
 
     @property
@@ -93,7 +93,7 @@ class Workbench(TaskForm):
     def segmenting(self) -> bool:
         return self._runner.busy or self._refit.isActive()
 
-    def launch(self, make_job: Callable[[Request], Job], *, quiet: bool = False, **record: Any) -> None:
+    def launch(self, make_job: Callable[[RunRequest], Job], *, quiet: bool = False, **record: Any) -> None:
         """Run a job on the present settings, in place of any other. `record` amends the layers' metadata."""
         self._refit.stop()
         self._runner.cancel()
@@ -119,7 +119,7 @@ class Workbench(TaskForm):
         self._activity.begin(f"segmenting '{run.source.name}'", quiet=run.quiet)
         self._status.progress(Progress("Starting"))
 
-    def record(self, request: Request) -> dict[str, Any]:
+    def record(self, request: RunRequest) -> dict[str, Any]:
         """What a layer's metadata says of the run that made it."""
         calibration = {"axes": request.axes.letters, "spacing": request.spacing, "unit": request.unit}
         return {"options": dict(request.options), **calibration}

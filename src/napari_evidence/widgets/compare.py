@@ -8,10 +8,10 @@ from .base import Run, Workbench
 from .fields import Several, button, option_field
 from .messages import Message
 from .panels.plot import Plot
-from .panels.table import Table
+from .panels.table import TableView
 from .running import comparing
 from .running.charts import draw_sweep
-from .running.request import Request
+from .running.request import RunRequest
 from .running.runner import Job
 
 _OPTIONS = ("classes", "shared_model", "max_iterations", "tolerance")
@@ -31,7 +31,7 @@ class Compare(Workbench):
         self._offer_methods()
 
         tooltip = "Dice has one value for each class. Times include compiling, if a method runs for the first time."
-        self.table = Table(self, self.add_tab("Scores"), "comparison", tooltip)
+        self.table = TableView(self, self.add_tab("Scores"), "comparison", tooltip)
         section = self.add_tab("Alpha sweep")
         tooltip = "Run evidential EM at each alpha, and plot its accuracy against the truth."
         section.add(button("sweep", "Sweep alpha", tooltip, self.sweep_alpha))
@@ -43,7 +43,7 @@ class Compare(Workbench):
         methods = [name for name in comparing.CONTENDERS if name in self.methods.value]
         return {"methods": methods, **{name: self[name].value for name in _OPTIONS}}
 
-    def job(self, request: Request, *, live: bool) -> Job:
+    def job(self, request: RunRequest, *, live: bool) -> Job:
         return comparing.compare(request)
 
     def sweep_alpha(self) -> None:
@@ -54,7 +54,7 @@ class Compare(Workbench):
         self.run_task(comparing.sweep_alpha(request), self._name_best)
 
     def receive(self, message: Message) -> None:
-        if isinstance(message, comparing.Sweep):
+        if isinstance(message, comparing.AlphaSweep):
             self.swept = message.rows
             self.plot.set_chart(partial(draw_sweep, rows=message.rows))
 
@@ -69,7 +69,7 @@ class Compare(Workbench):
         dropped = set(self.methods.choices) - set(self.methods.value)
         self.methods.offer([(name, name) for name in names], [name for name in names if name not in dropped])
 
-    def _on_finished(self, comparison: comparing.Comparison | None) -> None:
+    def _on_finished(self, comparison: comparing.MethodScores | None) -> None:
         self.table.set_rows(comparison.rows if comparison else [])
         if comparison is None or self.last_run is None:
             return

@@ -20,7 +20,7 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
-Field = TypeVar("Field", bound=Widget)
+Control = TypeVar("Control", bound=Widget)
 
 
 class _WheelGuard(QObject):
@@ -51,7 +51,7 @@ class Section(QWidget):
         self.rows.setVerticalSpacing(4)
         self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
 
-    def add(self, field: Field, *beside: Widget, labelled: bool = True, label: str = "") -> Field:
+    def add(self, field: Control, *beside: Widget, labelled: bool = True, label: str = "") -> Control:
         """Add a row with the field, and any others to its right. Buttons and boxes get a label only if given one."""
         row = QWidget()
         line = QHBoxLayout(row)

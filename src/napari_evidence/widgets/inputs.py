@@ -17,7 +17,7 @@ from .layers.calibration import ALPHA, calibration_of, describe_pixel_size, full
 from .layers.placement import show_channel
 from .layers.snapshot import background_of, visible_window
 from .layers.tags import role_of
-from .running.request import Request
+from .running.request import RunRequest
 
 _HELP = {
     "image": "The image to segment.",
@@ -108,7 +108,7 @@ class InputFields:
             raise ValueError(f"'{layer.name}' is a single image. Open several with File > Open Files as Stack.")
         return layer, axes
 
-    def request(self, options: dict[str, Any]) -> Request:
+    def request(self, options: dict[str, Any]) -> RunRequest:
         source, axes = self.source()
         if self._size_error:
             raise self._size_error
@@ -118,7 +118,7 @@ class InputFields:
                 f"No class of '{mask.name}' is the background, so it would mask nothing. "
                 "Make it again with a Background chosen, or with Swap background."
             )
-        request = Request.of(
+        request = RunRequest.of(
             *(field.value for field in self.images),
             axes=axes.letters,
             channels=self.chosen_channels,

@@ -8,7 +8,7 @@ from psygnal import Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QGridLayout, QLineEdit, QToolButton
 
-from .layers.colours import Colours
+from .layers.colours import ClassColours
 
 _COLUMNS = 2
 
@@ -20,7 +20,7 @@ class ClassNames(ValuedContainerWidget[dict[int, str]]):
 
     def __init__(self, **kwargs: Any) -> None:
         self._names: dict[int, str] = {}
-        self._listed: tuple[Colours, int | None] = {}, None
+        self._listed: tuple[ClassColours, int | None] = {}, None
         self.rows: dict[int, tuple[QToolButton, QLineEdit]] = {}
         super().__init__(**kwargs)
         self.margins = (0, 0, 0, 0)
@@ -54,7 +54,7 @@ class ClassNames(ValuedContainerWidget[dict[int, str]]):
     def name_of(self, class_id: int, background: int | None = None) -> str:
         return self.typed_name(class_id, background) or self._usual_name(self.listed_id(class_id, background))
 
-    def offer(self, colours: Colours, background: int | None, *, renumbered: bool) -> None:
+    def offer(self, colours: ClassColours, background: int | None, *, renumbered: bool) -> None:
         """List these classes. If they were `renumbered`, the names of two go along with background and foreground."""
         if (colours, background) == self._listed:
             return

@@ -6,7 +6,7 @@ from napari.layers import Layer
 
 from ..core.model.steps import Method
 from .layers.snapshot import Snapshot
-from .running.request import Request, read
+from .running.request import RunRequest, read
 from .running.segmenting import Outcome
 from .running.stepping import takes_stack
 
@@ -17,7 +17,7 @@ def read_layers(*images: Layer, stack: bool = False, **settings: Any) -> tuple[l
     `settings` are `axes`, `channels`, `more_channels`, and the layers `seeds`, `mask`, `prior` and `class_prior`.
     `stack` is for `shape_em`.
     """
-    inputs = read(Request.of(*images, **settings))
+    inputs = read(RunRequest.of(*images, **settings))
     return inputs.packed_images, inputs.arguments(stack=stack)
 
 

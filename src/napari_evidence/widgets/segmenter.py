@@ -22,8 +22,8 @@ from .naming import ClassNames
 from .running import segmenting
 from .running.assessing import assess_corrections
 from .running.pictures import map_pictures
-from .running.previews import Fitted
-from .running.request import Request
+from .running.previews import FitSoFar
+from .running.request import RunRequest
 from .running.runner import Job, Runner
 from .running.scoring import Assessment
 from .running.segmenting import Adopted, Outcome
@@ -81,10 +81,10 @@ class Segmenter(Workbench):
             for name, (_, default) in self.method.options.items()
         }
 
-    def record(self, request: Request) -> dict[str, Any]:
+    def record(self, request: RunRequest) -> dict[str, Any]:
         return {"method": self.method.__name__, **super().record(request)}
 
-    def job(self, request: Request, *, live: bool) -> Job:
+    def job(self, request: RunRequest, *, live: bool) -> Job:
         layers = {name: layer for name, layer in request.layers.items() if self._is_read(name)}
         return segmenting.fit(self.method, replace(request, layers=layers), self._memory, live=live)
 
@@ -97,7 +97,7 @@ class Segmenter(Workbench):
         super().launch(*args, **kwargs)
 
     def receive(self, message: Message) -> None:
-        if isinstance(message, Fitted):
+        if isinstance(message, FitSoFar):
             self.iterated.emit(message)
         elif isinstance(message, Adopted) and self.last_run:
             self._adopt(message, self.last_run)

@@ -10,7 +10,7 @@ from .fields import button
 from .layers.placement import go_to
 from .method import MethodWidget
 from .panels.dialogs import ask_where_to_save
-from .panels.table import Table
+from .panels.table import TableView
 from .running import saving
 from .running.segmenting import Outcome
 
@@ -23,7 +23,7 @@ class ShapeModelEM(MethodWidget):
     def add_controls(self) -> None:
         super().add_controls()
         section = self.add_tab("Fit", position=0)
-        self.fit_table = Table(
+        self.fit_table = TableView(
             self, section, "fit", "How well each image fits the common shape. Click a row to see it."
         )
         self.fit_table.row_clicked.connect(self._show_image)

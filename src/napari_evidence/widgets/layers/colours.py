@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels, Layer
 from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 
-Colours = dict[int, Any]
+ClassColours = dict[int, Any]
 
 CLEAR = (0.0, 0.0, 0.0, 0.0)
 _PERIOD = 49
@@ -16,7 +16,7 @@ _YELLOW = (1.0, 0.85, 0.1, 1.0)
 _NAPARI = label_colormap(_PERIOD)
 
 
-def colormap_with(colours: Colours) -> CyclicLabelColormap:
+def colormap_with(colours: ClassColours) -> CyclicLabelColormap:
     """These ids in these colours, and any others as usual.
 
     A DirectLabelColormap would be plainer, but its first use holds the event loop for seconds while napari compiles.
@@ -28,7 +28,7 @@ def colormap_with(colours: Colours) -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=cycle)
 
 
-def class_colours(class_ids: tuple[int, ...], seeds: Layer | None) -> Colours:
+def class_colours(class_ids: tuple[int, ...], seeds: Layer | None) -> ClassColours:
     """The colours of the seeds or, without seeds, those that new seeds would have."""
     palette = seeds.colormap if isinstance(seeds, Labels) else colormap_with({})
     palette = palette.model_copy(update={"use_selection": False})

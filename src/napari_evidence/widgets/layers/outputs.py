@@ -9,7 +9,7 @@ from psygnal import Signal
 
 from ..messages import Picture
 from .axes import Axes
-from .colours import CLEAR, Colours, class_colours, colormap_with
+from .colours import CLEAR, ClassColours, class_colours, colormap_with
 from .corrections import Corrections
 from .placement import as_layer_data, placement, spatial_placement
 from .snapshot import same_pixels
@@ -42,7 +42,7 @@ class _Output:
     """As the method gave it."""
     name: str
     """The name that it was given here. One that the user has given stays."""
-    colours: Colours = field(default_factory=dict)
+    colours: ClassColours = field(default_factory=dict)
     corrections: Corrections | None = None
 
     @property

@@ -16,7 +16,7 @@ from ..layers.placement import go_to, pixel_at
 from ..layers.tags import role_of
 from ..layers.watching import Watcher
 from ..panels.plot import Plot
-from ..panels.table import Row, Table
+from ..panels.table import Row, TableView
 from ..tasks import TaskForm
 from .display import LayerDisplay, draw_histogram
 from .jobs import Measured, measure_objects
@@ -40,7 +40,9 @@ class Inspector:
         self._timer.timeout.connect(self.measure)
 
         self._caption = section.add(text("objects_caption"), labelled=False)
-        self.table = Table(host, section, "objects", "Click a row to go to its object, or an object to find its row.")
+        self.table = TableView(
+            host, section, "objects", "Click a row to go to its object, or an object to find its row."
+        )
         self.table.row_clicked.connect(self._go_to)
         section.add(
             button("merge_objects", "Merge selected", "Give the selected rows' objects one id.", self.merge),

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..running.scoring import Assessment
 from ..segmenter import Segmenter
-from .table import Table
+from .table import TableView
 
 
 class ClassesPanel:
@@ -12,7 +12,7 @@ class ClassesPanel:
         self._host = host
         self._rows: list[dict[str, Any]] = []
         tooltip = "Size and intensity of each class. Lower and upper leave out and take in the doubtful pixels."
-        self.summary = Table(host, host.add_tab("Classes"), "summary", tooltip)
+        self.summary = TableView(host, host.add_tab("Classes"), "summary", tooltip)
         host.assessed.connect(self._on_assessed)
         host.class_names.changed.connect(self._show)
 

@@ -18,7 +18,7 @@ from ..layers.tags import tag_of
 from ..messages import Message, Picture
 from ..running.folders import FolderListing, position_warning, preview_without_strokes, segment_folder
 from ..segmenter import Segmenter
-from .table import Table
+from .table import TableView
 
 _FOLDERS = {
     "folder_images": ("Images", "A folder of images like this one."),
@@ -58,7 +58,7 @@ class FolderPanel:
             button("preview_folder", "Preview", tooltip, self.preview),
             button("run_folder", "Apply to a folder", "Segment every image there. Cancel stops it.", self.apply),
         )
-        self.table = Table(host, section, "files", "Click a row to open the image with its result.")
+        self.table = TableView(host, section, "files", "Click a row to open the image with its result.")
         self.table.row_clicked.connect(self._open)
         self._hidden: WeakSet[Layer] = WeakSet()
         self._opened: WeakSet[Layer] = WeakSet()

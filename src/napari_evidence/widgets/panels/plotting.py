@@ -4,7 +4,7 @@ from functools import partial
 
 from ..layers.colours import class_colours
 from ..running.charts import draw_fit
-from ..running.previews import Fitted
+from ..running.previews import FitSoFar
 from ..running.segmenting import Outcome
 from ..segmenter import Segmenter
 from .plot import Plot
@@ -22,9 +22,9 @@ class PlotPanel:
             return self.plot.set_chart(None)
         # Of an image too large to show whole, the histogram is that of the part in view.
         result = outcome.result
-        self._show(Fitted(result.history, outcome.inputs, result, outcome.maps["labels"], outcome.window))
+        self._show(FitSoFar(result.history, outcome.inputs, result, outcome.maps["labels"], outcome.window))
 
-    def _show(self, fitted: Fitted) -> None:
+    def _show(self, fitted: FitSoFar) -> None:
         run = self._host.last_run
         colours = class_colours(fitted.result.class_ids, run.seeds if run else None) if fitted.result else {}
         names = {

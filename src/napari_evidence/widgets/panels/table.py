@@ -62,7 +62,7 @@ class _Rows(QAbstractTableModel):
             self.endResetModel()
 
 
-class Table:
+class TableView:
     row_clicked = Signal(dict)
 
     def __init__(self, host: TaskForm, section: Section, name: str, tooltip: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.model.steps import Iteration
 from ..messages import Value
-from .previews import Fitted
+from .previews import FitSoFar
 from .runner import Job
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def render(chart: Chart, look: Look, path: Path | None = None) -> Job:
     yield Value(f"Saved the plot as {path.name}." if path else np.array(canvas.buffer_rgba()))
 
 
-def draw_fit(figure: "Figure", fitted: Fitted, colours: dict[int, Any], names: dict[int, str]) -> None:
+def draw_fit(figure: "Figure", fitted: FitSoFar, colours: dict[int, Any], names: dict[int, str]) -> None:
     """The histogram with each class's curve, above the course of the fit."""
     histogram, convergence = figure.subplots(2, 1, height_ratios=(3, 2))
     if fitted.result is not None and fitted.labels.any():
@@ -66,7 +66,7 @@ def draw_fit(figure: "Figure", fitted: Fitted, colours: dict[int, Any], names: d
 
 
 def _draw_histogram(
-    plot: Any, fitted: Fitted, result: "Result", colours: dict[int, Any], names: dict[int, str]
+    plot: Any, fitted: FitSoFar, result: "Result", colours: dict[int, Any], names: dict[int, str]
 ) -> None:
     """Of the first channel and, for a pair of dates, the later one."""
     inputs = fitted.inputs.crop(fitted.window) if fitted.window else fitted.inputs

@@ -14,7 +14,7 @@ from ...measure.scores import Score, score
 from ...methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
 from ..messages import Message, Picture, Progress, Value
 from .pictures import labels_picture
-from .request import Inputs, Request, read, read_overlay
+from .request import RunInputs, RunRequest, read, read_overlay
 from .runner import Job
 from .scoring import score_against_truth
 from .segmenting import WHOLE_PIXELS
@@ -27,22 +27,22 @@ Attempt = Generator[Message, None, Any]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class MethodScores:
     rows: list[dict[str, Any]]
     notes: list[str]
 
 
 @dataclass(frozen=True)
-class Sweep(Message):
+class AlphaSweep(Message):
     rows: tuple[dict[str, Any], ...]
 
 
-def _attempt(method: Method[...], inputs: Inputs, title: str, options: dict[str, Any], **fixed: Any) -> Attempt:
+def _attempt(method: Method[...], inputs: RunInputs, title: str, options: dict[str, Any], **fixed: Any) -> Attempt:
     own = {name: value for name, value in options.items() if name in method.options}
     return run_quietly(method, inputs, title, **own, **fixed)
 
 
-def _otsu(inputs: Inputs, title: str, options: dict[str, Any]) -> Attempt:
+def _otsu(inputs: RunInputs, title: str, options: dict[str, Any]) -> Attempt:
     """scikit-image's thresholds on the mean of the channels, image by image. It takes no notice of seeds."""
     from skimage.filters import threshold_multiotsu, threshold_otsu
 
@@ -69,7 +69,7 @@ def _otsu(inputs: Inputs, title: str, options: dict[str, Any]) -> Attempt:
     return SimpleNamespace(labels=labels, class_ids=range(1, classes + 1), background=background, notes=())
 
 
-CONTENDERS: dict[str, Callable[[Inputs, str, dict[str, Any]], Attempt]] = {
+CONTENDERS: dict[str, Callable[[RunInputs, str, dict[str, Any]], Attempt]] = {
     "Evidential": partial(_attempt, evidential_em),
     "Published": partial(_attempt, evidential_em, variant="published"),
     "Mixture": partial(_attempt, gaussian_mixture),
@@ -79,7 +79,7 @@ CONTENDERS: dict[str, Callable[[Inputs, str, dict[str, Any]], Attempt]] = {
 }
 
 
-def compare(request: Request) -> Job:
+def compare(request: RunRequest) -> Job:
     names = request.options["methods"]
     if not names:
         raise ValueError("No method is selected. Click at least one under Methods.")
@@ -113,10 +113,10 @@ def compare(request: Request) -> Job:
         raise ValueError(notes[0])  # Where all fail, the input is at fault, and one account of that is enough.
     if len(found) > 1:
         yield Picture("disagreement", "disagreement", _disagreement(found), False, visible=True)
-    yield Value(Comparison(rows, list(dict.fromkeys(notes))))
+    yield Value(MethodScores(rows, list(dict.fromkeys(notes))))
 
 
-def sweep_alpha(request: Request) -> Job:
+def sweep_alpha(request: RunRequest) -> Job:
     """Accuracy against alpha, for the default and the published variant."""
     if "truth" not in request.layers:
         raise ValueError("The sweep measures accuracy, so it needs a truth. Choose one under Truth.")
@@ -131,11 +131,11 @@ def sweep_alpha(request: Request) -> Job:
             if not isinstance(scored, Score):
                 raise ValueError(scored)
             rows.append({"variant": variant, "alpha": alpha, "accuracy": scored.accuracy})
-            yield Sweep(tuple(rows))
+            yield AlphaSweep(tuple(rows))
     yield Value(max(rows, key=lambda row: row["accuracy"]))
 
 
-def _read_whole(request: Request) -> Inputs:
+def _read_whole(request: RunRequest) -> RunInputs:
     if request.axes.pixels.size > WHOLE_PIXELS:
         raise ValueError(f"Compare holds every result in memory, up to {WHOLE_PIXELS:,} pixels. Crop the image first.")
     return read(request)

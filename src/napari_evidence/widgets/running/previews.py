@@ -9,7 +9,7 @@ from ...core.model.steps import Iteration, Method, Step
 from ..layers.snapshot import PixelBox, window_shape
 from ..messages import Message, Progress
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
-from .request import Inputs, Request
+from .request import RunInputs, RunRequest
 from .runner import Job
 from .stepping import run_quietly
 
@@ -25,17 +25,17 @@ _PIXELS_PER_SECOND = 5e7
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(Message):
+class FitSoFar(Message):
     """The fit so far, for the plots: its records, and its latest result if it has given one."""
 
     records: tuple[Iteration, ...]
-    inputs: Inputs
+    inputs: RunInputs
     result: "Result | None"
     labels: Any
     window: PixelBox | None = None
 
 
-def first_preview_after(inputs: Inputs, *, large: bool, live: bool) -> float:
+def first_preview_after(inputs: RunInputs, *, large: bool, live: bool) -> float:
     """Seconds. A preview costs a full pass, which a fit that is about to end does better to spend on its result."""
     if inputs.lazy or (live and "seeds" in inputs.overlays):
         return math.inf
@@ -48,7 +48,7 @@ def _pause_for(preview_seconds: float) -> float:
     return max(_PREVIEW_SECONDS, preview_seconds / _PREVIEW_SHARE)
 
 
-def preview_view(method: Method[...], request: Request, inputs: Inputs) -> Job:
+def preview_view(method: Method[...], request: RunRequest, inputs: RunInputs) -> Job:
     """Segment what is on screen, if that is a small part of the whole or the whole has yet to be read."""
     seen = request.view if inputs.lazy else request.on_screen
     if 8 * math.prod(window_shape(seen)) > inputs.axes.pixels.size:
@@ -64,7 +64,7 @@ def preview_view(method: Method[...], request: Request, inputs: Inputs) -> Job:
 class Reporter:
     """Reports each iteration, and shows some of them."""
 
-    def __init__(self, inputs: Inputs, most_iterations: int, *, first_preview: float, with_maps: bool) -> None:
+    def __init__(self, inputs: RunInputs, most_iterations: int, *, first_preview: float, with_maps: bool) -> None:
         self._inputs, self._pixels = inputs, inputs.axes.pixels
         self._shown: tuple[Result | None, Any] = None, None
         self._with_maps = with_maps
@@ -74,7 +74,7 @@ class Reporter:
 
     def __call__(self, step: Step) -> Job:
         self._records.append(step.record)
-        yield Fitted(tuple(self._records), self._inputs, *self._shown)
+        yield FitSoFar(tuple(self._records), self._inputs, *self._shown)
         if step.items > 1:
             yield Progress(f"Image {step.record.item + 1} of {step.items}", step.record.item / step.items)
             return

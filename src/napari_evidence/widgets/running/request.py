@@ -19,7 +19,7 @@ VIEW_PIXELS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class RunRequest:
     images: tuple[Snapshot, ...]
     """One, or before and after."""
     axes: Axes
@@ -46,7 +46,7 @@ class Request:
         channels: tuple[int, ...] | None = None,
         more_channels: Sequence[Layer] = (),
         **layers: Layer | None,
-    ) -> "Request":
+    ) -> "RunRequest":
         """Snapshot the layers, on the main thread."""
         reading = Axes(axes, tuple(full_resolution(images[0]).shape))
         known = calibration_of(images[0])
@@ -81,12 +81,12 @@ class Request:
         """As much of what is on screen as is quick to segment."""
         return middle_of(self.on_screen, VIEW_PIXELS)
 
-    def with_options(self, **options: Any) -> "Request":
+    def with_options(self, **options: Any) -> "RunRequest":
         return replace(self, options=self.options | options)
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class RunInputs:
     """A request's arrays, in the layer's order of axes."""
 
     images: tuple[Any, ...]
@@ -113,17 +113,17 @@ class Inputs:
         overlays = {name: self.axes.pixels.pack(values) for name, values in self.overlays.items()}
         return {**overlays, **self.priors, **self.geometry(stack=stack)}
 
-    def crop(self, window: PixelBox) -> "Inputs":
+    def crop(self, window: PixelBox) -> "RunInputs":
         """The part inside the window, in memory and without priors."""
         box = list(window)
         for axis in self.axes.positions("c"):
             box.insert(axis, slice(0, self.axes.shape[axis]))
         images = tuple(np.asarray(image[tuple(box)]) for image in self.images)
         overlays = {name: np.asarray(values[window]) for name, values in self.overlays.items()}
-        return Inputs(images, Axes(self.axes.letters, window_shape(tuple(box))), overlays, {}, self.spacing)
+        return RunInputs(images, Axes(self.axes.letters, window_shape(tuple(box))), overlays, {}, self.spacing)
 
 
-def read(request: Request) -> Inputs:
+def read(request: RunRequest) -> RunInputs:
     """Read the layers' pixels. This may take long, so it belongs in the worker."""
     first, *others = request.images
     for other in others:
@@ -140,10 +140,10 @@ def read(request: Request) -> Inputs:
             )
         del overlays["seeds"]
     priors = {name: _load(request, layer) for name, layer in request.layers.items() if name.endswith("prior")}
-    return Inputs(images, Axes(letters, images[0].shape), overlays, priors, request.spacing)
+    return RunInputs(images, Axes(letters, images[0].shape), overlays, priors, request.spacing)
 
 
-def read_overlay(request: Request, name: str) -> Any:
+def read_overlay(request: RunRequest, name: str) -> Any:
     layer, image = request.layers[name], request.images[0]
     lazy = _stays_lazy(request, image)
     values = _load(request, layer)
@@ -152,11 +152,11 @@ def read_overlay(request: Request, name: str) -> Any:
     return overlay(layer, values, image, request.axes, cover=name == "truth", lazy=lazy, strokes=name == "seeds")
 
 
-def _stays_lazy(request: Request, layer: Snapshot) -> bool:
+def _stays_lazy(request: RunRequest, layer: Snapshot) -> bool:
     return not isinstance(layer.data, np.ndarray) and request.axes.pixels.size > LOADED_PIXELS
 
 
-def _load(request: Request, layer: Snapshot) -> Any:
+def _load(request: RunRequest, layer: Snapshot) -> Any:
     if not _stays_lazy(request, layer):
         return np.asanyarray(layer.data)
     import dask.array as da
@@ -164,7 +164,7 @@ def _load(request: Request, layer: Snapshot) -> Any:
     return da.asarray(layer.data)
 
 
-def _channels(request: Request, image: Snapshot) -> Any:
+def _channels(request: RunRequest, image: Snapshot) -> Any:
     """The chosen channels of the image, followed by the further layers."""
     values = _load(request, image)
     axis = request.axes.letters.find("c")

@@ -10,7 +10,7 @@ import numpy as np
 from ..layers.corrections import Corrections
 from ..layers.units import full_name
 from ..messages import Progress, Value
-from .request import Request
+from .request import RunRequest
 from .runner import Job, Switch
 from .segmenting import Outcome
 
@@ -70,7 +70,7 @@ def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, 
     yield Value(f"Wrote the whole segmentation to {path.name}.")
 
 
-def _untouched_file(request: Request, letters: str, shape: tuple[int, ...]) -> Any:
+def _untouched_file(request: RunRequest, letters: str, shape: tuple[int, ...]) -> Any:
     """The image's file, if the layer still lies where that puts it. It may know more, such as a map's projection."""
     from ...batch.formats import describe_image
 

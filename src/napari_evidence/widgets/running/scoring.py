@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...measure.scores import Score, score
-from .request import Request, read_overlay
+from .request import RunRequest, read_overlay
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Assessment:
 
 
 def score_against_truth(
-    request: Request, labels: np.ndarray, background: int | None, *, seeded: bool
+    request: RunRequest, labels: np.ndarray, background: int | None, *, seeded: bool
 ) -> Score | str | None:
     """The score, or why there is none. A truth that cannot be read costs the scores, not the segmentation."""
     if "truth" not in request.layers:

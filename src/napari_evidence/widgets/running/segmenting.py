@@ -10,7 +10,7 @@ from ..layers.snapshot import PixelBox, corner_of
 from ..messages import Message, Pause, Progress, Value
 from .pictures import MAPS, labels_picture, map_pictures, read_maps
 from .previews import Reporter, first_preview_after, preview_view
-from .request import Inputs, Request, read
+from .request import RunInputs, RunRequest, read
 from .runner import Job
 from .scoring import Assessment, score_against_truth
 from .stepping import relay, start, takes_stack
@@ -48,8 +48,8 @@ class Adopted(Message):
 class Outcome:
     """A finished run, with everything that the panels show of it."""
 
-    request: Request
-    inputs: Inputs
+    request: RunRequest
+    inputs: RunInputs
     result: "Result"
     model_file: Path | None
     """Set where a saved model was applied."""
@@ -79,7 +79,7 @@ class Memory:
         return self.kept.in_use()
 
 
-def fit(method: Method[...], request: Request, memory: Memory, *, live: bool) -> Job:
+def fit(method: Method[...], request: RunRequest, memory: Memory, *, live: bool) -> Job:
     inputs = read(request)
     size = inputs.axes.pixels.size
     if size >= LARGE_PIXELS and not takes_stack(method):
@@ -95,7 +95,7 @@ def fit(method: Method[...], request: Request, memory: Memory, *, live: bool) ->
     yield from publish(request, inputs, result)
 
 
-def apply_saved(path: Path, method: Method[...], request: Request, background: int | None = None) -> Job:
+def apply_saved(path: Path, method: Method[...], request: RunRequest, background: int | None = None) -> Job:
     from ...methods.loading import load_model
 
     model: Any = load_model(path)
@@ -116,7 +116,7 @@ def apply_saved(path: Path, method: Method[...], request: Request, background: i
     yield from publish(request, inputs, applied(model, method, inputs), path)
 
 
-def applied(model: Any, method: Method[...], inputs: Inputs) -> "Result":
+def applied(model: Any, method: Method[...], inputs: RunInputs) -> "Result":
     arguments = inputs.arguments(stack=takes_stack(method))
     arguments.pop("prior", None)  # A shape model brings its own.
     return model.apply(*inputs.packed_images, **arguments)
@@ -127,14 +127,14 @@ def share_by_position(model: Any) -> float:
     return max(getattr(one, "by_position", 0) for one in getattr(model, "models", [model]))
 
 
-def change_sensitivity(outcome: Outcome, request: Request) -> Job:
+def change_sensitivity(outcome: Outcome, request: RunRequest) -> Job:
     result = outcome.result.with_sensitivity(request.options["sensitivity"])
     yield from publish(request, outcome.inputs, result, outcome.model_file)
 
 
 def publish(
-    request: Request,
-    inputs: Inputs,
+    request: RunRequest,
+    inputs: RunInputs,
     result: "Result",
     model_file: Path | None = None,
     *,

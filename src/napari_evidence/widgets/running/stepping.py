@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.model.steps import Method, Step, Steps
 from ..messages import Message, Progress
-from .request import Inputs
+from .request import RunInputs
 
 if TYPE_CHECKING:
     from ...core.model.result import Result
@@ -23,12 +23,14 @@ def relay(steps: Steps, report: Callable[[Step], Iterable[Message]]) -> Generato
             yield from report(step)
 
 
-def run_quietly(method: Method[...], inputs: Inputs, title: str, **options: Any) -> Generator[Message, None, "Result"]:
+def run_quietly(
+    method: Method[...], inputs: RunInputs, title: str, **options: Any
+) -> Generator[Message, None, "Result"]:
     """Run a method without previews."""
     return relay(start(method, inputs, options), lambda _: [Progress(title)])
 
 
-def start(method: Method[...], inputs: Inputs, options: dict[str, Any]) -> Steps:
+def start(method: Method[...], inputs: RunInputs, options: dict[str, Any]) -> Steps:
     return method.steps(*inputs.packed_images, **inputs.arguments(stack=takes_stack(method)), **options)
 
 

@@ -14,7 +14,7 @@ from ...core.model.steps import Method
 from ..layers.corrections import Corrections
 from ..layers.outputs import SEGMENTATION
 from ..messages import Picture, Progress
-from ..running.request import Request, read
+from ..running.request import RunRequest, read
 from ..running.runner import Job
 from ..running.segmenting import WIDGETS, applied, publish
 from ..segmenter import Segmenter
@@ -108,7 +108,7 @@ def _show_result(host: Segmenter, work: Work, path: Path, unchanged: bool) -> No
         host.say(f"{remark} Press Run to go on.")
 
 
-def _apply_stored(work: Work, method: Method[...], remark: str, request: Request) -> Job:
+def _apply_stored(work: Work, method: Method[...], remark: str, request: RunRequest) -> Job:
     from ...methods.loading import load_model
 
     yield Progress("Applying the saved model")
