@@ -1,5 +1,6 @@
 """Layers as users have them: any axes, any transform, lazy or multiscale."""
 
+import threading
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
@@ -11,7 +12,6 @@ import napari_evidence as ne
 from napari_evidence.batch.pyramid import read_pyramid
 from napari_evidence.widgets.layers.axes import named_axes, readings
 from napari_evidence.widgets.running import previews, request, saving, segmenting
-from napari_evidence.widgets.running.runner import Switch
 
 
 def noise(*shape):
@@ -197,8 +197,9 @@ def test_coarse_seeds_on_a_lazy_image_and_a_cancelled_write(bench, viewer, scene
     np.testing.assert_array_equal(widget.outcome.inputs.overlays["seeds"], seeds)
 
     outcome = replace(widget.outcome, window=widget.outcome.request.view)
+    (cancelled := threading.Event()).set()
     with pytest.raises(CancelledError):
-        list(saving.write_labels(outcome, seeds, widget.corrections(), tmp_path / "labels.zarr", Switch(off=True)))
+        list(saving.write_labels(outcome, seeds, widget.corrections(), tmp_path / "labels.zarr", cancelled))
     assert not list(tmp_path.iterdir())
 
 

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+SEGMENTATION = "segmentation"
+"""The title of the one layer that keeps what the user paints on it through new runs."""
+
 
 class Message:
     @property
@@ -50,7 +53,7 @@ class Picture(Message):
 
     @property
     def urgent(self) -> bool:
-        return self.title == "segmentation"
+        return self.title == SEGMENTATION
 
 
 class Pause(Message):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from napari.types import FullLayerData
 from napari.utils.notifications import show_info
 
 from ..batch.cli.outputs.records import background_of, report_of
@@ -16,7 +17,6 @@ MAX_LAYERS = 100
 HELD_BYTES = 2**30
 """Series beyond these are read only when they are shown."""
 COARSEST_SIDE = 4096
-LayerData = tuple[Any, dict[str, Any], str]
 
 
 def get_reader(path: str | list[str]) -> Any:
@@ -25,14 +25,14 @@ def get_reader(path: str | list[str]) -> Any:
     return _read_stack if all(family(Path(file)) == "dicom" for file in path) else None
 
 
-def _read_file(path: str) -> list[LayerData]:
+def _read_file(path: str) -> list[FullLayerData]:
     try:
         return _each_series(Path(path))
     except ValueError as error:
         raise ValueError(f"{Path(path).name}: {error}") from error
 
 
-def _each_series(file: Path) -> list[LayerData]:
+def _each_series(file: Path) -> list[FullLayerData]:
     """A layer for each series, of which the first is shown."""
     titles, layers, held = series_in(file), [], 0
     if len(titles) > MAX_LAYERS:
@@ -51,7 +51,7 @@ def _each_series(file: Path) -> list[LayerData]:
     return layers
 
 
-def _read_stack(paths: list[str]) -> list[LayerData]:
+def _read_stack(paths: list[str]) -> list[FullLayerData]:
     """The DICOM series that these files are of."""
     folder, chosen = Path(paths[0]).parent, set(map(Path, paths))
     return [
@@ -61,7 +61,7 @@ def _read_stack(paths: list[str]) -> list[LayerData]:
     ]
 
 
-def _layer(raster: Raster, path: Path, series: int, **settings: Any) -> LayerData:
+def _layer(raster: Raster, path: Path, series: int, **settings: Any) -> FullLayerData:
     # The labels of a DICOM series are NIfTI, whose axes run otherwise. Their record says how the image lies.
     report = report_of(path)
     raster = replace(raster, origin=report.get("origin", raster.origin))

@@ -14,10 +14,9 @@ from .base import Run, Workbench
 from .fields import button, option_field
 from .layers.colours import class_colours
 from .layers.corrections import Corrections
-from .layers.outputs import SEGMENTATION
 from .layers.snapshot import visible_window
 from .layers.tags import tag_of
-from .messages import Message, Picture
+from .messages import SEGMENTATION, Message, Picture
 from .naming import ClassNames
 from .running import segmenting
 from .running.assessing import assess_corrections

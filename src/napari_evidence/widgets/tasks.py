@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from threading import Event
 from typing import Any
 
 import napari
@@ -10,7 +11,7 @@ from .activity import Activity
 from .form import Form, Section
 from .layers.removal import guard_removal
 from .messages import Failure, Message, Progress, Value
-from .running.runner import Job, Runner, Switch
+from .running.runner import Job, Runner
 from .status import StatusLine
 
 
@@ -40,7 +41,7 @@ class TaskForm(Form):
         """Whether anything is running or about to."""
         return any(runner.busy for runner in self._tasks.values())
 
-    def run_task(self, job: Job, receive: Callable[[Any], None], switch: Switch | None = None) -> None:
+    def run_task(self, job: Job, receive: Callable[[Any], None], cancelled: Event | None = None) -> None:
         """Do something such as measuring or saving, and hand the value to `receive`.
 
         A task takes the place of an unfinished one from the same function, and runs beside any other.
@@ -48,7 +49,7 @@ class TaskForm(Form):
         name = job.__name__  # type: ignore[attr-defined]
         if name not in self._tasks:
             self._tasks[name] = Runner(self.native, self._activity.end_if_idle)
-        self._tasks[name].start(job, partial(self.dispatch, receive), switch)
+        self._tasks[name].start(job, partial(self.dispatch, receive), cancelled)
         self._activity.begin(name.replace("_", " ").strip(), quiet=True)
 
     def dispatch(self, receive: Callable[[Any], None], message: Message) -> None:

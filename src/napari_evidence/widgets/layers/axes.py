@@ -27,6 +27,12 @@ class Axes:
         return Axes(self.letters.replace("c", ""), tuple(self.shape[axis] for axis in kept))
 
     @property
+    def squeezed(self) -> "Axes":
+        """Without the axes of length 1."""
+        kept = [axis for axis, length in enumerate(self.shape) if length > 1]
+        return Axes("".join(self.letters[axis] for axis in kept), tuple(self.shape[axis] for axis in kept))
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 

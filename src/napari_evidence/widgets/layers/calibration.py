@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Layer
 
-from .axes import Axes, named_axes
+from .axes import Axes, named_axes, readings
 from .tags import TAG, tag_of
 from .units import conversion, length_symbol
 
@@ -78,6 +78,10 @@ def calibration_of(layer: Layer) -> Calibration:
         if unit or (steps != 1).any()
         else known
     )
+
+
+def readings_of(layer: Layer) -> list[Axes]:
+    return readings(tuple(full_resolution(layer).shape), is_rgb(layer), calibration_of(layer).letters)
 
 
 def origin_of(layer: Layer, axes: Axes) -> tuple[float, ...]:

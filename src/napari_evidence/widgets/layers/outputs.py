@@ -7,16 +7,13 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
-from ..messages import Picture
+from ..messages import SEGMENTATION, Picture
 from .axes import Axes
 from .colours import CLEAR, ClassColours, class_colours, colormap_with
 from .corrections import Corrections
 from .placement import as_layer_data, placement, spatial_placement
 from .snapshot import same_pixels
 from .tags import TAG
-
-SEGMENTATION = "segmentation"
-"""The title of the one layer that keeps what the user paints on it through new runs."""
 
 _LABEL_STYLES: dict[str, dict[str, Any]] = {
     "segmentation": {"opacity": 0.5},

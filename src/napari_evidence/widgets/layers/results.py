@@ -5,8 +5,7 @@ from typing import Any
 
 from napari.layers import Labels, Layer
 
-from .axes import Axes, readings
-from .calibration import calibration_of, full_resolution, is_rgb
+from .calibration import calibration_of, readings_of
 from .colours import CLEAR, colormap_with
 from .placement import as_layer_data, placement
 from .tags import TAG, tag_of
@@ -34,11 +33,11 @@ def _add_labels(viewer: Any, path: Path, source: Layer) -> Labels:
             return layer
     file = read_labels(path)
     known = calibration_of(source)
-    options = readings(tuple(full_resolution(source).shape), is_rgb(source), known.letters)
-    axes = next((axes for axes in options if _long_axes(axes.pixels) == sorted(file.data.shape)), None)
+    lengths = sorted(file.data.shape)
+    axes = next((axes for axes in readings_of(source) if sorted(axes.pixels.squeezed.shape) == lengths), None)
     if axes is None:
         raise ValueError(f"{path.name} does not have the shape of '{source.name}'. Apply to the folder again.")
-    order = [letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1 and letter != "c"]
+    order = axes.pixels.squeezed.letters
     data = file.data.transpose([file.axes.index(letter) for letter in order]) if {*order} == {*file.axes} else file.data
     background = file.background or background_of(path)
     tag = {"role": "segmentation", "file": str(path), "written": path.stat().st_mtime, "background": background}
@@ -50,7 +49,3 @@ def _add_labels(viewer: Any, path: Path, source: Layer) -> Labels:
         opacity=0.5,
         **placement(source, axes),
     )
-
-
-def _long_axes(axes: Axes) -> list[int]:
-    return sorted(length for length in axes.shape if length > 1)

@@ -42,10 +42,22 @@ class Snapshot:
         direct, placed = meant is None and not layer.multiscale, (to_world(layer), layer.units)
         return cls(layer.name, data, is_rgb(layer), direct, *placed, background_of(layer), layer.source.path)
 
+    def read(self, *, lazy: bool) -> Any:
+        """The pixels in memory or, if `lazy` and they are not there yet, as a Dask array."""
+        if not lazy or isinstance(self.data, np.ndarray):
+            return np.asanyarray(self.data)
+        import dask.array as da
+
+        return da.asarray(self.data)
+
 
 def background_of(layer: Layer) -> int | None:
     """The class that is no object, if the layer is a segmentation by this plugin or a file of one."""
     return tag_of(layer).get("background") or calibration_of(layer).background
+
+
+def foreground(labels: Any, background: int | None) -> Any:
+    return (labels != 0) & (labels != (background or 0))
 
 
 def same_pixels(first: Any, second: Any) -> bool:

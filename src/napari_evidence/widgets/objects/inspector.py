@@ -61,7 +61,6 @@ class Inspector:
         self._colour.changed.connect(self._show)
         self.plot = Plot(host, section, 130, name="save_histogram_as")
         host.viewer.layers.events.removed.connect(self._on_removed)
-        host.native_parent_changed.connect(self._on_reparented)
 
     @property
     def layer(self) -> Labels | None:
@@ -121,10 +120,6 @@ class Inspector:
         self._display, self._columns, self._rows = None, {}, []
         self._show()
 
-    def _on_reparented(self) -> None:
-        if self._host.native.parent() is None:
-            self.follow(None)
-
     def _on_removed(self, event: Any) -> None:
         if event.value is self.layer:
             self.follow(None)
@@ -183,7 +178,7 @@ class Inspector:
         with layer.events.selected_label.blocker(self._on_picked):
             layer.selected_label = row["label"]
 
-    def _on_picked(self, event: Any = None) -> None:
+    def _on_picked(self, event: Any) -> None:
         if self.layer is not None:
             self._select(self.layer.selected_label, set())
 

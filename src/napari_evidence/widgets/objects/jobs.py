@@ -1,18 +1,16 @@
 """Numbering and measuring objects off the main thread."""
 
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..layers.axes import Axes
-from ..layers.snapshot import Snapshot
-from ..messages import Picture, Progress, Value
+from ..layers.snapshot import Snapshot, foreground
+from ..messages import Message, Picture, Progress, Value
 from ..running.runner import Job
+from ..running.stepping import relay
 from .subject import Stain, Subject, pixels_of
-
-if TYPE_CHECKING:
-    from ...measure.series import Stages
 
 
 class Measured(NamedTuple):
@@ -48,14 +46,9 @@ def grow_objects(subject: Subject, mask: Snapshot | None, guides: Sequence[Stain
     seeds = subject.frames(np.asarray(subject.layer.data))
     room = np.ones(seeds.shape, bool)
     if mask is not None:
-        room = foreground(subject.frames(subject.laid_over(mask, cover=False)), mask.background)
+        room = foreground(np.asarray(subject.frames(subject.laid_over(mask, cover=False))), mask.background)
     stages = subject.series().number(room, list(subject.channels(guides).values()), Numbering(distance=distance), seeds)
     yield _picture(subject, (yield from _shown("Growing objects", stages)), "grown", {"distance": distance})
-
-
-def foreground(classes: Any, background: int | None) -> np.ndarray:
-    classes = np.asarray(classes)
-    return (classes != 0) & (classes != (background or 0))
 
 
 def _picture(subject: Subject, frames: np.ndarray, title: str, options: dict[str, Any]) -> Value:
@@ -65,12 +58,8 @@ def _picture(subject: Subject, frames: np.ndarray, title: str, options: dict[str
     return Value(Picture("objects", title, np.ascontiguousarray(ids), True, visible=True, details=details))
 
 
-def _shown(text: str, stages: "Stages[Any]") -> Generator[Progress, None, Any]:
-    try:
-        while True:
-            yield Progress(text, next(stages))
-    except StopIteration as end:
-        return end.value
+def _shown(text: str, stages: Generator[float, None, Any]) -> Generator[Message, None, Any]:
+    return relay(stages, lambda share: [Progress(text, share)])
 
 
 def _check_size(subject: Subject) -> None:

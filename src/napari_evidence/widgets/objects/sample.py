@@ -1,12 +1,11 @@
 """The sample for the manual's walks from images to a table."""
 
 import numpy as np
+from napari.types import FullLayerData
 from skimage import draw, filters, morphology, segmentation
 
-from ..samples import LayerData
 
-
-def cells() -> list[LayerData]:
+def cells() -> list[FullLayerData]:
     """Nuclei, the cytoplasm of touching cells, and a marker that is faint in the cells and forms foci in the nuclei."""
     rng = np.random.default_rng(2)
     nuclei, foci, centres = np.zeros((400, 400), np.uint8), np.zeros((400, 400), bool), np.empty((0, 2))

@@ -1,5 +1,6 @@
 """What is measured: a labels layer and the images on it, as snapshots that a worker may read."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Layer
 
-from ..layers.axes import Axes, readings
-from ..layers.calibration import calibration_of, full_resolution, is_rgb, origin_of
+from ..layers.axes import Axes
+from ..layers.calibration import calibration_of, origin_of, readings_of
 from ..layers.overlay import overlay
 from ..layers.snapshot import Snapshot
 from ..running.request import LOADED_PIXELS
@@ -29,7 +30,7 @@ class Stain:
 
     @classmethod
     def of(cls, layer: Layer, pixels: Axes, prefix: str = "") -> "Stain":
-        axes = fitting_axes(layer, pixels) or _readings(layer)[0]
+        axes = fitting_axes(layer, pixels) or readings_of(layer)[0]
         return cls(Snapshot.of(layer), axes, prefix, calibration_of(layer).channel_names)
 
 
@@ -101,20 +102,8 @@ class Subject:
 
 def fitting_axes(image: Layer, pixels: Axes) -> Axes | None:
     """The reading that gives an image these pixels: an axis that they lack is one of channels."""
-    return next((way for way in _readings(image) if _squeezed(way.pixels) == _squeezed(pixels)), None)
-
-
-def _readings(image: Layer) -> list[Axes]:
-    return readings(tuple(full_resolution(image).shape), is_rgb(image), calibration_of(image).letters)
+    return next((way for way in readings_of(image) if way.pixels.squeezed.shape == pixels.squeezed.shape), None)
 
 
 def pixels_of(layer: Snapshot) -> Any:
-    if isinstance(layer.data, np.ndarray) or np.prod(layer.data.shape) <= LOADED_PIXELS:
-        return np.asanyarray(layer.data)
-    import dask.array as da
-
-    return da.asarray(layer.data)
-
-
-def _squeezed(axes: Axes) -> list[int]:
-    return [length for length in axes.shape if length > 1]
+    return layer.read(lazy=math.prod(layer.data.shape) > LOADED_PIXELS)

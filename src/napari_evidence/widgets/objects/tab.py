@@ -10,12 +10,13 @@ from ..base import Run
 from ..fields import Choice
 from ..layers.axes import Axes
 from ..layers.outputs import Outputs
+from ..layers.snapshot import foreground
 from ..messages import Picture
 from ..running.segmenting import Outcome
 from ..segmenter import Segmenter
 from .controls import NumberingControls
 from .inspector import Inspector
-from .jobs import find_objects, foreground
+from .jobs import find_objects
 from .subject import Stain, Subject
 
 

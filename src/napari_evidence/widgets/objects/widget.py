@@ -8,16 +8,16 @@ from magicgui.widgets import FloatSpinBox
 from napari.layers import Image, Labels, Layer
 
 from ..fields import Automatic, Choice, LayerChoice, Several, button
-from ..layers.axes import Axes, readings
-from ..layers.calibration import calibration_of, full_resolution
+from ..layers.axes import Axes
+from ..layers.calibration import full_resolution, readings_of
 from ..layers.outputs import Outputs
-from ..layers.snapshot import Snapshot, background_of
+from ..layers.snapshot import Snapshot, background_of, foreground
 from ..layers.tags import role_of
 from ..messages import Picture
 from ..tasks import TaskForm
 from .controls import NumberingControls
 from .inspector import Inspector
-from .jobs import find_objects, foreground, grow_objects
+from .jobs import find_objects, grow_objects
 from .subject import Stain, Subject, fitting_axes
 
 _AT_ONCE_PIXELS = 2**26
@@ -85,6 +85,7 @@ class ObjectsWidget(TaskForm):
 
     def on_closed(self) -> None:
         super().on_closed()
+        self.inspector.follow(None)
         for event in self._list_events():
             event.disconnect(self._on_layers)
 
@@ -93,8 +94,12 @@ class ObjectsWidget(TaskForm):
         if subject := self._plain_subject():
             stains, layer = self._stains(self._split_guide, subject.axes), subject.layer
             subject = replace(subject, maps={"region": layer.data} if layer.background else {})
-            mask = partial(foreground, layer.data, layer.background)
-            job = find_objects(subject, mask, lambda: list(subject.channels(stains).values()), self._numbering.options)
+            job = find_objects(
+                subject,
+                lambda: foreground(layer.read(lazy=False), layer.background),
+                lambda: list(subject.channels(stains).values()),
+                self._numbering.options,
+            )
             self.run_task(job, partial(self._show, self._layer.value, subject.axes))
 
     def grow(self) -> None:
@@ -120,7 +125,7 @@ class ObjectsWidget(TaskForm):
         events = self.viewer.layers.events
         return [events.inserted, events.removed, events.renamed]
 
-    def _on_layers(self, event: Any = None) -> None:
+    def _on_layers(self, event: Any) -> None:
         self._unticked &= set(self.viewer.layers)
         for choice in self._choices:
             choice.refresh()
@@ -129,8 +134,7 @@ class ObjectsWidget(TaskForm):
 
     def _on_layer(self) -> None:
         if (layer := self._layer.value) is not None:
-            ways = readings(tuple(full_resolution(layer).shape), False, calibration_of(layer).letters)
-            ways = [way for way in ways if way.size == way.pixels.size]
+            ways = [way for way in readings_of(layer) if way.size == way.pixels.size]
             with self._axes.changed.blocked():
                 self._axes.offer([(way.describe(), way.letters) for way in ways], ways[0].letters)
         self.main_section.show_row(self._axes, layer is not None and layer.ndim > 2)

@@ -7,9 +7,9 @@ import numpy as np
 from magicgui.widgets import CheckBox
 
 from ..fields import button, text
-from ..layers.outputs import SEGMENTATION
 from ..layers.placement import go_to, pixel_at
 from ..layers.tags import role_of
+from ..messages import SEGMENTATION
 from ..running.doubt import doubtful_regions
 from ..running.scoring import Assessment
 from ..running.segmenting import Outcome

@@ -140,7 +140,7 @@ class FolderPanel:
         """Files speak for themselves, but for what the user has overruled for this image."""
         source, axes = self._host.inputs.source()
         known, typed = calibration_of(source), bool(tag_of(source).get("spacing"))
-        letters = "".join(letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1)
+        letters = axes.squeezed.letters
         if known.file_axes:
             renamed = dict(zip(known.letters or "", axes.letters, strict=False))
             letters = "".join(renamed.get(letter, letter) for letter in known.file_axes)

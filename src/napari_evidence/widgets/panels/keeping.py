@@ -1,13 +1,13 @@
 """The Keep tab: the work in progress, the labels on disk, saved models, and the Python call."""
 
 from pathlib import Path
+from threading import Event
 
 from qtpy.QtWidgets import QApplication
 
 from ..fields import button
 from ..running import saving
 from ..running.folders import position_warning
-from ..running.runner import Switch
 from ..scripting import python_call
 from ..segmenter import Segmenter
 from ..work.archive import ENDING, read_work
@@ -60,10 +60,10 @@ class KeepPanel:
             host.run_task(saving.save_model(model, path), lambda saved: host.say(saved + position_warning(model)))
 
     def write_labels(self, path: Path) -> None:
-        host, switch = self._host, Switch()
+        host, cancelled = self._host, Event()
         if outcome := host.finished_outcome():
             shown = host.corrected_labels(outcome)
-            host.run_task(saving.write_labels(outcome, shown, host.corrections(), path, switch), host.say, switch)
+            host.run_task(saving.write_labels(outcome, shown, host.corrections(), path, cancelled), host.say, cancelled)
 
     def _save_work(self) -> None:
         if path := ask_where_to_save(self._host.native, self._host.suggest(f"work{ENDING}"), _WORK):

@@ -25,11 +25,9 @@ class PlotPanel:
         self._show(FitSoFar(result.history, outcome.inputs, result, outcome.maps["labels"], outcome.window))
 
     def _show(self, fitted: FitSoFar) -> None:
-        run = self._host.last_run
-        colours = class_colours(fitted.result.class_ids, run.seeds if run else None) if fitted.result else {}
-        names = {
-            class_id: self._host.class_names.name_of(class_id, fitted.result.background)
-            for class_id in colours
-            if fitted.result
-        }
+        run, result = self._host.last_run, fitted.result
+        colours, names = {}, {}
+        if result:
+            colours = class_colours(result.class_ids, run.seeds if run else None)
+            names = {class_id: self._host.class_names.name_of(class_id, result.background) for class_id in colours}
         self.plot.set_chart(partial(draw_fit, fitted=fitted, colours=colours, names=names))

@@ -5,7 +5,6 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,11 @@ from ...batch.cli.monitor import Monitor
 from ...batch.cli.plan import Plan
 from ...core.atomic import whole_or_nothing
 from ...core.model.steps import Method
+from ..layers.snapshot import foreground
 from ..messages import Message, Progress, Value
 from .pictures import labels_picture, read_maps
 from .runner import Job
+from .saving import model_bytes
 from .segmenting import Outcome, applied, share_by_position
 
 _POLL_SECONDS = 0.1
@@ -73,9 +74,7 @@ def segment_folder(images: Path, plan: Plan, model: Any) -> Job:
 
 def _keep(model: Any, folder: Path) -> Path:
     """Named by its content, so that it never replaces the model of earlier results."""
-    with TemporaryDirectory() as scratch:
-        model.save(file := Path(scratch) / "model.npz")
-        content = file.read_bytes()
+    content = model_bytes(model)
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"model-{zlib.crc32(content):08x}.npz"
     with whole_or_nothing(path) as partial:
@@ -101,6 +100,6 @@ def preview_without_strokes(outcome: Outcome, method: Method[...], shown: np.nda
     result = applied(outcome.result.model, method, inputs)
     labels = read_maps(result, ("labels",), inputs.axes.pixels, outcome.window)["labels"]
     picture = labels_picture(result, labels, complete=True, window=outcome.window, title="as in a folder")
-    alone, seen = ((ids != 0) & (ids != (result.background or 0)) for ids in (labels, shown))
+    alone, seen = foreground(labels, result.background), foreground(shown, result.background)
     agreement = 2 * np.sum(alone & (labels == shown)) / max(alone.sum() + seen.sum(), 1)
     yield Value((replace(picture, role="outline"), agreement))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..layers.axes import Axes
 from ..layers.snapshot import PixelBox, corner_of
-from ..messages import Picture
+from ..messages import SEGMENTATION, Picture
 
 if TYPE_CHECKING:
     from ...core.model.result import Result
@@ -18,7 +18,7 @@ MASS_LAYERS = 8
 
 
 def labels_picture(
-    result: "Result", labels: np.ndarray, *, complete: bool, window: PixelBox | None = None, title: str = "segmentation"
+    result: "Result", labels: np.ndarray, *, complete: bool, window: PixelBox | None = None, title: str = SEGMENTATION
 ) -> Picture:
     class_ids, background = tuple(map(int, result.class_ids)), result.background
     return Picture(

@@ -5,7 +5,6 @@ import time
 import weakref
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 
 from qtpy.QtCore import QObject, QTimer
@@ -20,18 +19,11 @@ _DRAWING_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 2
 
 
-@dataclass
-class Switch:
-    """Set to stop a job at its next message. A job with one long stretch of work can also look at it."""
-
-    off: bool = False
-
-
 class _Mailbox:
     """One run's messages. A cancelled run's mailbox is never read again, so nothing stale can appear."""
 
-    def __init__(self, switch: Switch) -> None:
-        self.switch = switch
+    def __init__(self, cancelled: threading.Event) -> None:
+        self.cancelled = cancelled
         self.closed = False
         self.go_on = threading.Event()
         self._waiting: dict[object, Message] = {}
@@ -51,7 +43,7 @@ class _Mailbox:
 def _work(job: Job, mailbox: _Mailbox, turn: threading.Lock) -> None:
     with turn, closing(job):
         try:
-            while not mailbox.switch.off and threading.main_thread().is_alive():
+            while not mailbox.cancelled.is_set() and threading.main_thread().is_alive():
                 mailbox.put(message := next(job))
                 if isinstance(message, Pause):
                     mailbox.go_on.wait(_LONGEST_PAUSE_SECONDS)
@@ -85,9 +77,10 @@ class Runner:
     def busy(self) -> bool:
         return self._current is not None
 
-    def start(self, job: Job, receive: Callable[[Message], None], switch: Switch | None = None) -> None:
+    def start(self, job: Job, receive: Callable[[Message], None], cancelled: threading.Event | None = None) -> None:
+        """Cancelling stops a job at its next message. One with a long stretch of work can also watch `cancelled`."""
         self.cancel()
-        mailbox = _Mailbox(switch or Switch())
+        mailbox = _Mailbox(cancelled or threading.Event())
         self._current = mailbox, receive
         threading.Thread(target=_work, args=(job, mailbox, self._turn), name="napari-evidence").start()
         self._timer.start()
@@ -95,7 +88,7 @@ class Runner:
     def cancel(self) -> None:
         """Safe even after Qt has destroyed the parent."""
         if self._current:
-            self._current[0].switch.off = True
+            self._current[0].cancelled.set()
             self._current[0].go_on.set()
         self._current = None
 

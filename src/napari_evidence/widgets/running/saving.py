@@ -3,6 +3,8 @@
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +13,17 @@ from ..layers.corrections import Corrections
 from ..layers.units import full_name
 from ..messages import Progress, Value
 from .request import RunRequest
-from .runner import Job, Switch
+from .runner import Job
 from .segmenting import Outcome
 
 if TYPE_CHECKING:
     from ...core.model.result import Result
+
+
+def model_bytes(model: Any) -> bytes:
+    with TemporaryDirectory() as folder:
+        model.save(file := Path(folder) / "model.npz")
+        return file.read_bytes()
 
 
 def save_model(model: Any, path: Path) -> Job:
@@ -40,7 +48,7 @@ def save_rows(rows: list[dict[str, Any]], path: Path) -> Job:
     yield Value(f"Saved {len(rows)} rows as {path.name}.")
 
 
-def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, path: Path, switch: Switch) -> Job:
+def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, path: Path, cancelled: Event) -> Job:
     """`shown` is the layer's content. Where that is a part only, the whole is computed and corrected block by block."""
     from ...batch.formats import write_labels, write_like
 
@@ -49,7 +57,7 @@ def write_labels(outcome: Outcome, shown: np.ndarray, corrections: Corrections, 
     if outcome.window is not None:
 
         def corrected(block: np.ndarray, block_info: Any) -> np.ndarray:
-            if switch.off:
+            if cancelled.is_set():
                 raise CancelledError
             return corrections.over(block, [start for start, _ in block_info[0]["array-location"]])
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...core.model.steps import Method, Step, Steps
+from ...core.model.steps import Method, Steps
 from ..messages import Message, Progress
 from .request import RunInputs
 
@@ -12,8 +12,13 @@ if TYPE_CHECKING:
     from ...core.model.result import Result
 
 
-def relay(steps: Steps, report: Callable[[Step], Iterable[Message]]) -> Generator[Message, None, "Result"]:
-    """Run a method, and pass on what `report` makes of each step."""
+Answer = TypeVar("Answer")
+
+
+def relay(
+    steps: Generator[Any, None, Answer], report: Callable[[Any], Iterable[Message]]
+) -> Generator[Message, None, Answer]:
+    """Run the steps to their end, and pass on what `report` makes of each."""
     with closing(steps):
         while True:
             try:

@@ -12,8 +12,7 @@ from napari.layers import Layer
 
 from ...core.model.steps import Method
 from ..layers.corrections import Corrections
-from ..layers.outputs import SEGMENTATION
-from ..messages import Picture, Progress
+from ..messages import SEGMENTATION, Picture, Progress
 from ..running.request import RunRequest, read
 from ..running.runner import Job
 from ..running.segmenting import WIDGETS, applied, publish

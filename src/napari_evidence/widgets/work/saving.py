@@ -1,20 +1,19 @@
 """From a widget to a work file."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from ..layers.outputs import SEGMENTATION
 from ..layers.tags import role_of, tag_of
-from ..messages import Progress, Value
+from ..messages import SEGMENTATION, Progress, Value
 from ..running.runner import Job
+from ..running.saving import model_bytes
 from ..segmenter import Segmenter
 from .archive import Work, write_work
 from .stored_layers import describe, refer_to_file
 
-READING = ("axes", "channels", "truth_is", "ignore")
+_READING = ("axes", "channels", "truth_is", "ignore")
 """The fields that are neither layers nor options, in the order in which they are set."""
 
 
@@ -36,7 +35,7 @@ def gather(host: Segmenter) -> tuple[Work, Any]:
             "layers": [entry for entry, _ in described],
             "inputs": {field.name: layers.index(field.value) for field in fields if field.value is not None},
             "more_channels": [layers.index(layer) for layer in host.more_channels.value],
-            "fields": {name: host[name].value for name in (*READING, *host.method.options, "live")},
+            "fields": {name: host[name].value for name in (*_READING, *host.method.options, "live")},
             "class_names": host.class_names.value,
             "listed_background": host.class_names.background,
             "maps": sorted(host.maps_shown),
@@ -60,8 +59,6 @@ def save_work(work: Work, model: Any, path: Path) -> Job:
         if refer_to_file(entry, work.arrays.get(f"layer_{index}"), path.absolute().parent):
             del work.arrays[f"layer_{index}"]
     if model is not None:
-        with TemporaryDirectory() as folder:
-            model.save(file := Path(folder) / "model.npz")
-            work.arrays["model"] = np.fromfile(file, np.uint8)
+        work.arrays["model"] = np.frombuffer(model_bytes(model), np.uint8)
     write_work(work, path)
     yield Value(f"Saved the work as {path.name}. To go on later, open that file in napari.")

@@ -19,6 +19,7 @@ Entry = dict[str, Any]
 _KNOWN_READERS = ("napari", "napari-evidence")
 """These are safe to call in a worker. Another plugin's reader may open a window."""
 _CHECKED_SIDE = 256
+_LOOKS = ("name", "visible", "opacity", "blending", "contrast_limits", "gamma", "colormap")
 
 
 def describe(layer: Layer) -> tuple[Entry, Any]:
@@ -91,16 +92,7 @@ def add_stored(viewer: Any, entry: Entry, data: Any) -> Layer:
 
 
 def restore_settings(layer: Layer, entry: Entry) -> None:
-    for name in (
-        "name",
-        "visible",
-        "opacity",
-        "blending",
-        "contrast_limits",
-        "gamma",
-        "colormap",
-        *transform_of(layer),
-    ):
+    for name in (*_LOOKS, *transform_of(layer)):
         if name in entry["settings"]:
             setattr(layer, name, entry["settings"][name])
     layer.metadata[TAG] = entry["tag"]
