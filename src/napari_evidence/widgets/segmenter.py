@@ -1,4 +1,4 @@
-"""One method's options and its newest result, with the user's corrections. The tabs build on this."""
+"""One method's newest result, with the user's corrections. The tabs build on this."""
 
 import math
 from dataclasses import replace
@@ -11,13 +11,13 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from .base import Run, Workbench
-from .fields import button, option_field
 from .layers.colours import class_colours
 from .layers.corrections import Corrections
 from .layers.snapshot import visible_window
 from .layers.tags import tag_of
 from .messages import SEGMENTATION, Message, Picture
-from .naming import ClassNames
+from .options import OptionFields
+from .remarks import describe, remarks_on
 from .running import segmenting
 from .running.assessing import assess_corrections
 from .running.pictures import map_pictures
@@ -29,7 +29,6 @@ from .running.segmenting import Adopted, Outcome
 
 _VIEW_MILLISECONDS = 200
 _CORRECTION_MILLISECONDS = 100
-_NEAR_SHARE = 0.25
 _ALWAYS_SHOWN = ("segmentation", "mass", "prior")
 
 
@@ -58,11 +57,11 @@ class Segmenter(Workbench):
         self._correction_timer.timeout.connect(self._assess)
         self.outputs.painted.connect(self._on_corrected)
 
-        for name in self.knobs:
-            self._add_field(name)
-        for name in self.method.__signature__.parameters:
-            if name not in self.knobs:
-                self._add_field(name)
+        self._option_fields = OptionFields(self, self.knobs, self.swap_background)
+        self.class_names.changed.connect(self._rename_layers)
+        self.class_names.brush_chosen.connect(self._take_brush)
+        for name in self.method.options:
+            self[name].changed.connect(self._follow_sensitivity if name == "sensitivity" else self.request_refit)
         for name in ("seeds", "axes", "variant", "classes", "background"):
             if hasattr(self, name):
                 self[name].changed.connect(self._follow_settings)
@@ -75,16 +74,13 @@ class Segmenter(Workbench):
         return super().busy or self._assessor.busy or self._correction_timer.isActive()
 
     def chosen_options(self) -> dict[str, Any]:
-        return {
-            name: self[name].value if self._is_read(name) else default
-            for name, (_, default) in self.method.options.items()
-        }
+        return self._option_fields.values
 
     def record(self, request: RunRequest) -> dict[str, Any]:
         return {"method": self.method.__name__, **super().record(request)}
 
     def job(self, request: RunRequest, *, live: bool) -> Job:
-        layers = {name: layer for name, layer in request.layers.items() if self._is_read(name)}
+        layers = {name: layer for name, layer in request.layers.items() if self._option_fields.is_read(name)}
         return segmenting.fit(self.method, replace(request, layers=layers), self._memory, live=live)
 
     def run_job(self, run: Run, job: Job) -> None:
@@ -169,12 +165,6 @@ class Segmenter(Workbench):
         channels = outcome.request.channels or model.source_channels
         return replace(model, class_names=names if any(names) else None, source_channels=channels)
 
-    def suggest(self, ending: str) -> str:
-        """A path to save to: beside the image's file, and called after it."""
-        layer = self.inputs.images[0].value
-        file = Path(layer.source.path) if layer and layer.source.path else Path("image")
-        return str(file.with_name(f"{file.name.split('.')[0] or 'image'}_{ending}"))
-
     def request_refit(self) -> None:
         if self.live.value:
             self._reusable = False
@@ -185,33 +175,9 @@ class Segmenter(Workbench):
         self._assessor.cancel()
         super().stop()
 
-    def _add_field(self, name: str) -> None:
-        section = self.main_section if name in self.knobs else self.folded_section
-        if name in ("prior", "class_prior"):
-            self.inputs.add_layer(section, name)
-        elif name == "class_names":
-            tooltip = "Type a name for each class. Click its number to paint strokes of it."
-            names = section.add(ClassNames(name=name, label="Names", tooltip=tooltip))
-            names.changed.connect(self._rename_layers)
-            names.brush_chosen.connect(self._take_brush)
-        elif name in self.method.options:
-            tooltip = "Exchange foreground and background. Of more classes, the next becomes the background."
-            beside = [button("swap", "Swap background", tooltip, self.swap_background)] if name == "classes" else []
-            field = section.add(option_field(name, *self.method.options[name]), *beside)
-            field.changed.connect(self._follow_sensitivity if name == "sensitivity" else self.request_refit)
-
-    def _is_read(self, name: str) -> bool:
-        """Whether the chosen variant has any use for a field."""
-        options = self.method.options
-        variant = options[name][0].variant if name in options else "robust" if name == "class_prior" else None
-        return variant is None or "variant" not in options or self.variant.value == variant
-
     def _follow_settings(self) -> None:
         """Disable the fields that would do nothing, and list the classes."""
-        needs = {"scope": self.seeds.value is not None, "shared_model": "t" in (self.axes.value or "")}
-        for name in (*self.method.options, "class_prior"):
-            if hasattr(self, name):
-                self[name].enabled = self._is_read(name) and needs.get(name, True)
+        self._option_fields.disable_unused()
         options, outcome = self.chosen_options(), self.outcome
         class_ids = set(range(1, options.get("classes", 2) + 1))
         background: int | None = 1
@@ -280,7 +246,7 @@ class Segmenter(Workbench):
         carried = ["Your corrections are kept."] if self.corrections() else []
         if not (carried or outcome.remark or self.seeds.value or self._hinted):
             carried, self._hinted = ["If it is not right, click a class's number and paint some strokes."], True
-        self.say(" ".join([_describe(outcome), *carried, *outcome.result.notes, *_remarks(outcome)]))
+        self.say(" ".join([describe(outcome), *carried, *outcome.result.notes, *remarks_on(outcome)]))
         if outcome.window is not None:
             self._view_timer.start()
         wanted = self.chosen_options().get("sensitivity", 0)
@@ -324,31 +290,3 @@ class Segmenter(Workbench):
         if any(new.start < old.start or new.stop > old.stop for new, old in zip(view, shown, strict=True)):
             self._view_timer.stop()
             self.run_job(run, segmenting.publish(request, outcome.inputs, outcome.result, outcome.model_file))
-
-
-def _remarks(outcome: Outcome) -> list[str]:
-    """What shaped the result out of the user's sight."""
-    request = outcome.request
-    image, remarks = request.images[0], []
-    automatic = "seeds" in outcome.inputs.overlays and request.options.get("scope") == "auto"
-    if automatic and segmenting.share_by_position(outcome.result.model) > _NEAR_SHARE:
-        remarks.append("This keeps near your strokes. To find all that looks like them, change Scope.")
-    if mask := request.layers.get("mask"):
-        remarks.append(f"Only what lies inside '{mask.name}' was segmented.")
-    # napari shows any four channels as RGBA, so only in an 8-bit picture is the fourth known to be alpha.
-    if image.rgb and image.data.shape[-1] == 4 and image.data.dtype != np.uint8 and request.channels is None:
-        remarks.append("All four channels counted. If the fourth is transparency, drop it under Channels.")
-    return remarks
-
-
-def _describe(outcome: Outcome) -> str:
-    if outcome.window is not None:
-        return "Showing the part in view at full resolution. Move to see more, or write the whole from the Keep tab."
-    if outcome.remark:
-        return outcome.remark
-    if outcome.model_file:
-        return f"Applied {outcome.model_file.name}."
-    if outcome.result.converged:
-        count = len(outcome.result.history)
-        return f"Done in {count} iteration{'s' * (count != 1)}."
-    return "Stopped at the limit of iterations. Raise it under More options to go on."

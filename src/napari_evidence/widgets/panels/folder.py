@@ -16,7 +16,8 @@ from ..layers.calibration import calibration_of, is_rgb
 from ..layers.results import open_result
 from ..layers.tags import tag_of
 from ..messages import Message, Picture
-from ..running.folders import FolderListing, position_warning, preview_without_strokes, segment_folder
+from ..remarks import position_warning
+from ..running.folders import FolderListing, preview_without_strokes, segment_folder
 from ..segmenter import Segmenter
 from .table import TableView
 

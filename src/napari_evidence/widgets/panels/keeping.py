@@ -6,8 +6,8 @@ from threading import Event
 from qtpy.QtWidgets import QApplication
 
 from ..fields import button
+from ..remarks import position_warning
 from ..running import saving
-from ..running.folders import position_warning
 from ..scripting import python_call
 from ..segmenter import Segmenter
 from ..work.archive import ENDING, read_work
@@ -66,7 +66,7 @@ class KeepPanel:
             host.run_task(saving.write_labels(outcome, shown, host.corrections(), path, cancelled), host.say, cancelled)
 
     def _save_work(self) -> None:
-        if path := ask_where_to_save(self._host.native, self._host.suggest(f"work{ENDING}"), _WORK):
+        if path := ask_where_to_save(self._host.native, self._suggest(f"work{ENDING}"), _WORK):
             self.save_work(path)
 
     def _resume(self) -> None:
@@ -75,7 +75,7 @@ class KeepPanel:
 
     def _save(self) -> None:
         host = self._host
-        if host.finished_outcome() and (path := ask_where_to_save(host.native, host.suggest("model.npz"), _MODELS)):
+        if host.finished_outcome() and (path := ask_where_to_save(host.native, self._suggest("model.npz"), _MODELS)):
             self.save_model(path)
 
     def _apply(self) -> None:
@@ -84,7 +84,7 @@ class KeepPanel:
 
     def _write(self) -> None:
         host = self._host
-        if host.finished_outcome() and (path := ask_where_to_save(host.native, host.suggest("labels.tif"), _LABELS)):
+        if host.finished_outcome() and (path := ask_where_to_save(host.native, self._suggest("labels.tif"), _LABELS)):
             self.write_labels(path)
 
     def _copy(self) -> None:
@@ -92,3 +92,9 @@ class KeepPanel:
             QApplication.clipboard().setText(python_call(self._host.method, outcome))
             but = " It gives the result without your corrections." * bool(self._host.corrections())
             self._host.say(f"Copied. Paste it into napari's console or a script.{but}")
+
+    def _suggest(self, ending: str) -> str:
+        """A path to save to: beside the image's file, and called after it."""
+        layer = self._host.inputs.images[0].value
+        file = Path(layer.source.path) if layer and layer.source.path else Path("image")
+        return str(file.with_name(f"{file.name.split('.')[0] or 'image'}_{ending}"))

@@ -18,11 +18,10 @@ from ..messages import Message, Progress, Value
 from .pictures import labels_picture, read_maps
 from .runner import Job
 from .saving import model_bytes
-from .segmenting import Outcome, applied, share_by_position
+from .segmenting import Outcome, applied
 
 _POLL_SECONDS = 0.1
 _LISTING_SECONDS = 2
-_NOTABLE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -80,17 +79,6 @@ def _keep(model: Any, folder: Path) -> Path:
     with whole_or_nothing(path) as partial:
         partial.write_bytes(content)
     return path
-
-
-def position_warning(model: Any) -> str:
-    """A sentence if the result leans on where the strokes lie, which no model can carry to another image."""
-    share = share_by_position(model)
-    if share <= _NOTABLE_SHARE:
-        return ""
-    return (
-        f" {share:.0%} of the foreground rests on where the strokes lie, which other images will lack."
-        " Preview, on the Folder tab, shows what they get."
-    )
 
 
 def preview_without_strokes(outcome: Outcome, method: Method[...], shown: np.ndarray) -> Job:

@@ -122,11 +122,6 @@ def applied(model: Any, method: Method[...], inputs: RunInputs) -> "Result":
     return model.apply(*inputs.packed_images, **arguments)
 
 
-def share_by_position(model: Any) -> float:
-    """How much of the foreground rests on where the strokes lie, in the image where that is most."""
-    return max(getattr(one, "by_position", 0) for one in getattr(model, "models", [model]))
-
-
 def change_sensitivity(outcome: Outcome, request: RunRequest) -> Job:
     result = outcome.result.with_sensitivity(request.options["sensitivity"])
     yield from publish(request, outcome.inputs, result, outcome.model_file)
