@@ -1,6 +1,7 @@
 """What the form shows, and the traps that it keeps a user out of."""
 
 import threading
+from unittest import mock
 
 import numba
 import numpy as np
@@ -9,6 +10,8 @@ from napari.utils import progress
 from qtpy.QtCore import Qt
 
 import napari_evidence as ne
+from napari_evidence.methods import api
+from napari_evidence.widgets.compiling import compiled
 from napari_evidence.widgets.messages import Value
 
 
@@ -174,7 +177,8 @@ def test_napari_knows_of_a_run(bench, viewer, scene, ending):
     assert not (tasks.is_busy() or progress._all_instances)
 
 
-def test_window_says_that_it_waits_for_the_compiler(bench):
+@pytest.mark.parametrize("name", ["Evidential EM", "Objects"])
+def test_window_says_that_it_waits_for_the_compiler(bench, name):
     gate = threading.Event()
 
     class Held(numba.core.event.Listener):
@@ -188,8 +192,24 @@ def test_window_says_that_it_waits_for_the_compiler(bench):
         with numba.core.event.install_listener("numba:compile", Held()):
             yield Value(numba.njit(lambda: 1)())
 
-    widget = bench.open()
+    widget = bench.open(name)
     widget.run_task(job(), lambda _: None)
     bench.until(lambda: "Waiting for code to compile" in widget.compiling.value)
     gate.set()
     bench.until(lambda: not widget.compiling.value)
+
+
+def test_warming_up_waits_for_the_users_job(bench):
+    gate = threading.Event()
+
+    def job():
+        yield Value(gate.wait(60))
+
+    bench.open().run_task(job(), lambda _: None)
+    with mock.patch.object(api, "evidential_em", wraps=api.evidential_em) as watched:
+        warming = compiled.__wrapped__("evidential_em")
+        bench.qtbot.wait(300)
+        early = watched.call_count
+        gate.set()
+        warming.result(180)
+    assert early == 0 < watched.call_count

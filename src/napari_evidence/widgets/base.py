@@ -11,7 +11,6 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ..methods.api import evidential_em
-from .compiling import CompileNotice
 from .fields import button
 from .inputs import InputFields
 from .layers.axes import Axes
@@ -175,8 +174,7 @@ class Workbench(TaskForm):
             button("cancel", "Cancel", "Stop what is running.", self.stop),
             live,
         )
-        self.add_status(self.run_section)
-        self._compile_notice = CompileNotice(self.run_section, self.method.__name__, lambda: self.busy)
+        self.add_status(self.method.__name__)
 
     def _run(self, *, live: bool) -> None:
         self.launch(partial(self.job, live=live), quiet=live)

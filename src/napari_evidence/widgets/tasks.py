@@ -8,7 +8,8 @@ from typing import Any
 import napari
 
 from .activity import Activity
-from .form import Form, Section
+from .compiling import CompileNotice
+from .form import Form
 from .layers.removal import guard_removal
 from .messages import Failure, Message, Progress, Value
 from .running.runner import Job, Runner
@@ -26,9 +27,10 @@ class TaskForm(Form):
         self._tasks: dict[str, Runner] = {}
         self.native_parent_changed.connect(self._on_reparented)
 
-    def add_status(self, section: Section) -> None:
-        """Place the progress bar and the status line."""
-        self._status = StatusLine(section)
+    def add_status(self, method: str | None = None) -> None:
+        """Place the progress bar and the status line, and start compiling."""
+        self._status = StatusLine(self.run_section)
+        self._compile_notice = CompileNotice(self.run_section, method, lambda: self.busy)
 
     def receive(self, message: Message) -> None:
         """Called on the main thread with each message that the base has no use for."""

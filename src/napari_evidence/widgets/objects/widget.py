@@ -48,7 +48,7 @@ class ObjectsWidget(TaskForm):
         self.run_section.add(
             button("measure", "Measure", "Measure again. The table follows edits by itself.", self._follow)
         )
-        self.add_status(self.run_section)
+        self.add_status()
         self.inspector = Inspector(self, self.add_tab("Table"))
 
         section = self.add_tab("Split")

@@ -13,6 +13,7 @@ from ..messages import Failure, Message, Pause
 
 Job = Generator[Message, None, None]
 
+_THREAD_NAME = "napari-evidence"
 _POLL_MILLISECONDS = 4
 _DRAWING_SECONDS = 0.005
 """Once delivering has taken this long, the event loop gets a turn before the next message."""
@@ -54,6 +55,10 @@ def _work(job: Job, mailbox: _Mailbox, turn: threading.Lock) -> None:
     mailbox.closed = True
 
 
+def any_job_running() -> bool:
+    return any(thread.name == _THREAD_NAME for thread in threading.enumerate())
+
+
 def _cancel(reference: "weakref.ref[Runner]", *_: object) -> None:
     if runner := reference():
         runner.cancel()
@@ -82,7 +87,7 @@ class Runner:
         self.cancel()
         mailbox = _Mailbox(cancelled or threading.Event())
         self._current = mailbox, receive
-        threading.Thread(target=_work, args=(job, mailbox, self._turn), name="napari-evidence").start()
+        threading.Thread(target=_work, args=(job, mailbox, self._turn), name=_THREAD_NAME).start()
         self._timer.start()
 
     def cancel(self) -> None:
