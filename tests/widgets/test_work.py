@@ -134,3 +134,34 @@ def test_work_of_format_version_1_resumes(bench, viewer):
     assert np.unique(widget.seeds.value.data).tolist() == [0, 1, 2]
     layer = bench.run(widget)
     assert (layer.data[60, 60], layer.data[20, 60]) == (1, 2)
+
+
+def test_added_channels_resume_in_their_order(bench, viewer, discs, tmp_path):
+    tifffile.imwrite(tmp_path / "last.tif", discs[0] // 3)
+    viewer.add_image(discs[0], name="first")
+    more = [viewer.add_image(255 - discs[0], name="second"), *viewer.open(tmp_path / "last.tif", plugin="napari")]
+    widget = bench.open("K-means", image=viewer.layers["first"], more_channels=more)
+    labels = bench.run(widget).data
+    widget.save_work(tmp_path / "work.evidence")
+    bench.settle(widget)
+    start_afresh(bench)
+    viewer.open(tmp_path / "work.evidence", plugin="napari-evidence")
+    bench.settle(widget := bench.open("K-means"))
+    np.testing.assert_array_equal(widget.outcome.result.labels, labels)
+    assert [layer.name for layer in viewer.layers][:3] == ["first", "second", "last"]
+
+
+def test_dates_that_differ_only_far_from_the_middle_resume_as_two(bench, viewer, tmp_path):
+    before = np.random.default_rng(0).integers(50, 100, (400, 400), np.uint8)
+    after = before.copy()
+    after[:40, :40] += 100
+    for name, image in {"before.tif": before, "after.tif": after}.items():
+        tifffile.imwrite(tmp_path / name, image)
+        viewer.open(tmp_path / name, plugin="napari")
+    widget = bench.open("Change detection")
+    widget.save_work(tmp_path / "work.evidence")
+    bench.settle(widget)
+    start_afresh(bench)
+    widget = bench.open("Change detection")
+    widget.resume_work(tmp_path / "work.evidence")
+    np.testing.assert_array_equal([widget.before.value.data, widget.after.value.data], [before, after])

@@ -56,12 +56,18 @@ def restore(host: Segmenter, work: Work, path: Path) -> None:
 def _add_layers(viewer: Any, work: Work, folder: Path) -> tuple[list[Layer], bool]:
     """The files come first, so that nothing else is added if one is missing."""
     entries = list(enumerate(work.header["layers"]))
-    opened = {index: open_referred(viewer, entry, folder) for index, entry in entries if "file" in entry}
+    opened: dict[int, tuple[Layer, bool]] = {}
+    for index, entry in entries:
+        if "file" in entry:
+            opened[index] = open_referred(viewer, entry, folder, taken=[layer for layer, _ in opened.values()])
     layers = []
     for index, entry in entries:
         layer = opened[index][0] if index in opened else add_stored(viewer, entry, work.arrays.get(f"layer_{index}"))
         restore_settings(layer, entry)
         layers.append(layer)
+    # Added layers count as channels in the order of the list, and the model expects the order that they had.
+    for position, layer in zip(sorted(map(viewer.layers.index, layers)), layers, strict=True):
+        viewer.layers.move(viewer.layers.index(layer), position)
     viewer.reset_view()
     return layers, all(same for _, same in opened.values())
 

@@ -60,13 +60,18 @@ def refer_to_file(entry: Entry, data: Any, folder: Path) -> bool:
     return True
 
 
-def open_referred(viewer: Any, entry: Entry, folder: Path) -> tuple[Layer, bool]:
-    """The layer from the viewer, or else from its file, and whether it has the pixels that it had."""
+def open_referred(viewer: Any, entry: Entry, folder: Path, taken: list[Layer]) -> tuple[Layer, bool]:
+    """The layer from the viewer, or else from its file, and whether it has the pixels that it had.
+
+    Only the middle is compared, where two files may agree, so no layer that is `taken` serves again.
+    """
     file = entry["file"]
     name = Path(file["path"].replace("\\", "/")).name
 
     def among(layers: Any) -> list[Layer]:
-        return [layer for layer in layers if isinstance(layer, Image | Labels) and layer.source.path]
+        return [
+            layer for layer in layers if isinstance(layer, Image | Labels) and layer.source.path and layer not in taken
+        ]
 
     for layer in among(viewer.layers):
         if _is_same(full_resolution(layer), file) and np.ptp(_middle(full_resolution(layer)).astype(float)) != 0:
