@@ -101,8 +101,9 @@ def test_two_folders_of_dates(bench, viewer, tmp_path):
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "out" / "place_labels.tif"), layer.data)
 
 
-def test_reading_and_pixel_size_that_the_user_set_reach_the_folder(bench, folder):
-    widget = bench.open("K-means", axes="tyx", pixel_size="0.5 um", folder_uses="options", folder_objects=True)
+@pytest.mark.parametrize("size", ["0.5 um", "0.5 microns"])
+def test_reading_and_pixel_size_that_the_user_set_reach_the_folder(bench, folder, size):
+    widget = bench.open("K-means", axes="tyx", pixel_size=size, folder_uses="options", folder_objects=True)
     widget.apply_to_folder(folder)
     bench.settle(widget)
     file = describe_image(folder / "results" / "field1_labels.tif")

@@ -8,6 +8,8 @@ import numpy as np
 import pint
 from napari.layers import Layer
 
+from ...batch.formats.units import unit_named
+
 
 @functools.cache
 def _factor(unit: str, wanted: str) -> float:
@@ -35,7 +37,7 @@ def data_position(viewer: Any, layer: Layer, position: Any) -> np.ndarray:
 def length_symbol(unit: Any) -> str | None:
     """Such as "µm" for "micrometer". None for what is no length, as a pixel is not."""
     try:
-        known = pint.Unit(str(unit))
+        known = pint.Unit(unit_named(unit) or str(unit))  # pint's symbol for a micron is one that no file knows.
     except (pint.PintError, ValueError):
         return None
     return f"{known:~}" if known.is_compatible_with("meter") else None
