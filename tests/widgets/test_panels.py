@@ -1,6 +1,9 @@
 """The tabs, and the Compare widget."""
 
 import csv
+import threading
+from dataclasses import replace
+from pathlib import Path
 
 import imageio.v3 as imageio
 import numpy as np
@@ -9,6 +12,7 @@ from skimage.filters import threshold_otsu
 
 import napari_evidence as ne
 from napari_evidence.core import simulation
+from napari_evidence.widgets.messages import Value
 from napari_evidence.widgets.running import comparing
 
 
@@ -168,3 +172,46 @@ def test_compare_a_stack_without_truth(bench, viewer):
     widget.sweep.native.click()
     bench.settle(widget)
     assert "needs a truth" in widget.status.value
+
+
+def test_saving_one_file_does_not_cancel_another(bench, finished, tmp_path):
+    names = [f"{index}.tif" for index in range(5)]
+    for name in names:
+        finished.write_labels(tmp_path / name)
+    bench.settle(finished)
+    assert sorted(path.name for path in tmp_path.iterdir()) == names
+
+
+def test_model_with_a_sensitivity_settles_under_a_variant_that_has_none(bench, finished, tmp_path):
+    replace(finished.outcome.result.model, sensitivity=0.4).save(tmp_path / "model.npz")
+    finished.variant.value, outcomes = "published", []
+    finished.finished.connect(outcomes.append)
+    finished.apply_model(tmp_path / "model.npz")
+    bench.until(lambda: not finished.busy or len(outcomes) > 1)
+    assert len(outcomes) == 1
+
+
+def test_late_doubt_of_an_older_result_is_dropped(bench, finished, monkeypatch):
+    gate = threading.Event()
+
+    def slow(*_):
+        gate.wait(60)
+        yield Value([np.array([5, 5])])
+
+    monkeypatch.setattr("napari_evidence.widgets.panels.checking.doubtful_regions", slow)
+    finished.next_doubt.native.click()
+    finished.sensitivity.value = 0.5
+    bench.until(lambda: not finished.segmenting)
+    gate.set()
+    bench.settle(finished)
+    assert "Doubtful" not in finished.status.value
+
+
+def test_suggested_name_keeps_the_dots_of_the_images(bench, viewer, scene, tmp_path, monkeypatch):
+    imageio.imwrite(tmp_path / "dose 0.5 well 2.png", scene[0])
+    viewer.open(tmp_path / "dose 0.5 well 2.png", plugin="napari")
+    monkeypatch.setattr("napari_evidence.widgets.panels.keeping.ask_where_to_save", lambda _, name, __: Path(name))
+    widget = bench.open()
+    widget.save_work_as.native.click()
+    bench.settle(widget)
+    assert (tmp_path / "dose 0.5 well 2_work.evidence").exists()

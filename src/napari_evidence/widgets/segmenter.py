@@ -249,8 +249,9 @@ class Segmenter(Workbench):
         self.say(" ".join([describe(outcome), *carried, *outcome.result.notes, *remarks_on(outcome)]))
         if outcome.window is not None:
             self._view_timer.start()
-        wanted = self.chosen_options().get("sensitivity", 0)
-        if not math.isclose(wanted, outcome.request.options.get("sensitivity", 0), abs_tol=1e-4):
+        fitted_with = outcome.request.options.get("sensitivity", 0)
+        adjustable = "sensitivity" in self.method.options and self._option_fields.is_read("sensitivity")
+        if adjustable and not math.isclose(self.sensitivity.value, fitted_with, abs_tol=1e-4):
             self._follow_sensitivity()  # The slider moved during the fit.
 
     def _on_corrected(self) -> None:

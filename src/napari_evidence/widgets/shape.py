@@ -33,7 +33,7 @@ class ShapeModelEM(MethodWidget):
 
     def save_prior(self, path: str | Path) -> None:
         if outcome := self.finished_outcome():
-            self.run_task(saving.save_prior(outcome.result, Path(path)), self.say)
+            self.run_task(saving.save_prior(outcome.result, Path(path)), self.say, file=Path(path))
 
     def _ask_and_save_prior(self) -> None:
         if self.finished_outcome() and (path := ask_where_to_save(self.native, "prior.tif", "Pictures (*.tif *.png)")):

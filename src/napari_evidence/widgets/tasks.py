@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -24,7 +25,7 @@ class TaskForm(Form):
         self.viewer = getattr(viewer, "__wrapped__", viewer)
         guard_removal(self.viewer)
         self._activity = Activity(self.viewer, self)
-        self._tasks: dict[str, Runner] = {}
+        self._tasks: dict[tuple[str, Path | None], Runner] = {}
         self.native_parent_changed.connect(self._on_reparented)
 
     def add_status(self, method: str | None = None) -> None:
@@ -43,15 +44,19 @@ class TaskForm(Form):
         """Whether anything is running or about to."""
         return any(runner.busy for runner in self._tasks.values())
 
-    def run_task(self, job: Job, receive: Callable[[Any], None], cancelled: Event | None = None) -> None:
+    def run_task(
+        self, job: Job, receive: Callable[[Any], None], *, file: Path | None = None, cancelled: Event | None = None
+    ) -> None:
         """Do something such as measuring or saving, and hand the value to `receive`.
 
-        A task takes the place of an unfinished one from the same function, and runs beside any other.
+        A task takes the place of an unfinished one from the same function for the same `file`, and runs beside
+        any other.
         """
         name = job.__name__  # type: ignore[attr-defined]
-        if name not in self._tasks:
-            self._tasks[name] = Runner(self.native, self._activity.end_if_idle)
-        self._tasks[name].start(job, partial(self.dispatch, receive), cancelled)
+        key = name, file and file.absolute()
+        if key not in self._tasks:
+            self._tasks[key] = Runner(self.native, self._activity.end_if_idle)
+        self._tasks[key].start(job, partial(self.dispatch, receive), cancelled)
         self._activity.begin(name.replace("_", " ").strip(), quiet=True)
 
     def dispatch(self, receive: Callable[[Any], None], message: Message) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from napari.layers import Labels, Layer
 
+from ...batch.formats.registry import family, stem
 from .calibration import calibration_of, readings_of
 from .colours import CLEAR, colormap_with
 from .placement import as_layer_data, placement
@@ -14,7 +15,6 @@ from .tags import TAG, tag_of
 def open_result(viewer: Any, image: Path, labels: Path) -> tuple[Layer, Labels]:
     """Both layers. Those that are open already are used again."""
     from ...batch.cli.outputs.records import report_of
-    from ...batch.formats.registry import family
 
     reader = "napari" if family(image) in ("tiff", "ordinary", "ome_zarr") else "napari-evidence"
     opened = [layer for layer in viewer.layers if layer.source.path and Path(layer.source.path) == image]
@@ -43,7 +43,7 @@ def _add_labels(viewer: Any, path: Path, source: Layer) -> Labels:
     tag = {"role": "segmentation", "file": str(path), "written": path.stat().st_mtime, "background": background}
     return viewer.add_labels(
         as_layer_data(data.reshape(axes.pixels.shape), source, axes),
-        name=path.name.split(".")[0],
+        name=stem(path),
         metadata={TAG: tag | {"axes": axes.letters, "spacing": known.spacing(axes), "unit": known.unit}},
         colormap=colormap_with({background: CLEAR} if background else {}),
         opacity=0.5,

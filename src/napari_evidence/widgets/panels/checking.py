@@ -1,6 +1,7 @@
 """The Check tab: scores, the evidence under the mouse, and where to paint next."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,9 +59,10 @@ class CheckPanel:
         if not (outcome := self._host.finished_outcome()):
             return
         if self._places is None:
-            self._host.run_task(doubtful_regions(outcome.maps["uncertainty"], outcome.inputs.axes.pixels), self._visit)
+            job = doubtful_regions(outcome.maps["uncertainty"], outcome.inputs.axes.pixels)
+            self._host.run_task(job, partial(self._visit, outcome))
         else:
-            self._visit(self._places)
+            self._visit(outcome, self._places)
 
     def _correct(self) -> None:
         host = self._host
@@ -74,9 +76,9 @@ class CheckPanel:
             layer.visible, layer.mode = True, "paint"
             host.say("Paint or fill on the segmentation; click a class's number to use it. New runs keep your changes.")
 
-    def _visit(self, places: list[np.ndarray]) -> None:
+    def _visit(self, outcome: Outcome, places: list[np.ndarray]) -> None:
         host = self._host
-        if not (host.outcome and host.last_run) or host.segmenting:
+        if host.outcome is not outcome or not host.last_run or host.segmenting:
             return
         self._places = places
         if not places:
@@ -84,9 +86,7 @@ class CheckPanel:
         position = self._visited % len(places)
         self._visited += 1
         self._maps["uncertainty"].value = True
-        go_to(
-            host.viewer, host.last_run.source, host.last_run.axes, places[position] + host.outcome.corner, centre=True
-        )
+        go_to(host.viewer, host.last_run.source, host.last_run.axes, places[position] + outcome.corner, centre=True)
         host.say(f"Doubtful region {position + 1} of {len(places)} is in the centre of the view.")
 
     def _on_finished(self, outcome: Outcome | None) -> None:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
+from ...batch.formats.registry import stem
+
 
 def ask_where_to_save(parent: QWidget, suggestion: str, kinds: str) -> Path | None:
     """The dialog adds the suggestion's suffix to a bare name, and then asks before anything is overwritten."""
@@ -16,7 +18,7 @@ def ask_where_to_save(parent: QWidget, suggestion: str, kinds: str) -> Path | No
         suffix = re.findall(r"\*(\.[\w.]+)", kind)[0]
         dialog.setDefaultSuffix(suffix)
         for name in dialog.selectedFiles():
-            dialog.selectFile(Path(name).name.split(".")[0] + suffix)
+            dialog.selectFile(stem(Path(name)) + suffix)
 
     dialog.filterSelected.connect(follow)
     chosen = dialog.selectedFiles() if dialog.exec() else []

@@ -5,6 +5,7 @@ from threading import Event
 
 from qtpy.QtWidgets import QApplication
 
+from ...batch.formats.registry import stem
 from ..fields import button
 from ..remarks import position_warning
 from ..running import saving
@@ -45,7 +46,7 @@ class KeepPanel:
             work, model = gather(self._host)
         except ValueError as error:
             return self._host.report(error)
-        self._host.run_task(save_work(work, model, path), self._host.say)
+        self._host.run_task(save_work(work, model, path), self._host.say, file=path)
 
     def resume_work(self, path: Path) -> None:
         try:
@@ -57,13 +58,14 @@ class KeepPanel:
         host = self._host
         if outcome := host.finished_outcome():
             model = host.portable_model(outcome)
-            host.run_task(saving.save_model(model, path), lambda saved: host.say(saved + position_warning(model)))
+            job = saving.save_model(model, path)
+            host.run_task(job, lambda saved: host.say(saved + position_warning(model)), file=path)
 
     def write_labels(self, path: Path) -> None:
         host, cancelled = self._host, Event()
         if outcome := host.finished_outcome():
-            shown = host.corrected_labels(outcome)
-            host.run_task(saving.write_labels(outcome, shown, host.corrections(), path, cancelled), host.say, cancelled)
+            job = saving.write_labels(outcome, host.corrected_labels(outcome), host.corrections(), path, cancelled)
+            host.run_task(job, host.say, file=path, cancelled=cancelled)
 
     def _save_work(self) -> None:
         if path := ask_where_to_save(self._host.native, self._suggest(f"work{ENDING}"), _WORK):
@@ -97,4 +99,4 @@ class KeepPanel:
         """A path to save to: beside the image's file, and called after it."""
         layer = self._host.inputs.images[0].value
         file = Path(layer.source.path) if layer and layer.source.path else Path("image")
-        return str(file.with_name(f"{file.name.split('.')[0] or 'image'}_{ending}"))
+        return str(file.with_name(f"{stem(file)}_{ending}"))

@@ -41,7 +41,7 @@ class Plot(QLabel):
 
     def save(self, path: str | Path) -> None:
         if self._chart:
-            self._host.run_task(render(self._chart, self._look(), Path(path)), self._host.say)
+            self._host.run_task(render(self._chart, self._look(), Path(path)), self._host.say, file=Path(path))
 
     def paintEvent(self, event: Any) -> None:
         self._redraw()

@@ -113,7 +113,7 @@ class TableView:
             self.view.scrollTo(self._model.index(chosen[0].top(), max(self.view.columnAt(0), 0)))
 
     def save(self, path: str | Path) -> None:
-        self._host.run_task(save_rows(self.rows, Path(path)), self._host.say)
+        self._host.run_task(save_rows(self.rows, Path(path)), self._host.say, file=Path(path))
 
     def _ask_and_save(self) -> None:
         if path := ask_where_to_save(self.view, f"{self._name}.csv", "Tables (*.csv)"):
