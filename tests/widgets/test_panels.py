@@ -69,6 +69,11 @@ def test_plots_follow_the_theme_and_save(bench, on_screen, finished, viewer, tmp
     plot.save(tmp_path / "plot.png")
     bench.settle(finished)
     assert imageio.imread(tmp_path / "plot.png")[..., 0].std() > 5
+    plot.save(tmp_path / "plot.svg")
+    bench.settle(finished)
+    drawing = (tmp_path / "plot.svg").read_text("utf-8")
+    assert "sampled pixels" in drawing
+    assert "mathdefault" not in drawing
 
 
 def test_summary_table(bench, finished, tmp_path):

@@ -85,7 +85,7 @@ def _draw_histogram(
         plot.plot((edges[1:] + edges[:-1]) / 2, curve, color=colours[class_id], label=f" {names[class_id]}")
     plot.set(yscale="log", ylim=(0.5, 4 * counts.max() + 1), ylabel="sampled pixels")
     plot.set_xlabel("intensity" + " of the first channel" * ("c" in inputs.axes.letters))
-    plot.minorticks_off()
+    _plain_ticks(plot)
     plot.legend(ncols=4, loc="lower center", bbox_to_anchor=(0.5, 0.95), handlelength=1)
 
 
@@ -108,12 +108,18 @@ def _draw_convergence(plot: Any, records: Sequence[Iteration]) -> None:
     plot.plot(steps[moved], changes[moved], ".-", color="C0")
     plot.set(yscale="log" if moved.any() else "linear", xlabel="iteration")
     plot.set_ylabel("change", color="C0")
-    plot.minorticks_off()
+    _plain_ticks(plot)
     plot.xaxis.get_major_locator().set_params(integer=True)
     if any(record.log_likelihood is not None for record in records):
         twin = plot.twinx()
         twin.plot(steps, [record.log_likelihood for record in records], ".-", color="C1")
         twin.set_ylabel("log-likelihood", color="C1")
+
+
+def _plain_ticks(plot: Any) -> None:
+    """A log axis writes its powers as mathematics, which `render` does not parse."""
+    plot.yaxis.set_major_formatter("{x:g}")
+    plot.minorticks_off()
 
 
 def draw_sweep(figure: "Figure", rows: Sequence[dict[str, Any]]) -> None:
