@@ -7,16 +7,13 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
-from ..messages import Picture
+from ..messages import SEGMENTATION, Picture
 from .axes import Axes
-from .colours import CLEAR, Colours, class_colours, colormap_with
+from .colours import CLEAR, ClassColours, class_colours, colormap_with
 from .corrections import Corrections
 from .placement import as_layer_data, placement, spatial_placement
 from .snapshot import same_pixels
 from .tags import TAG
-
-SEGMENTATION = "segmentation"
-"""The title of the one layer that keeps what the user paints on it through new runs."""
 
 _LABEL_STYLES: dict[str, dict[str, Any]] = {
     "segmentation": {"opacity": 0.5},
@@ -42,7 +39,7 @@ class _Output:
     """As the method gave it."""
     name: str
     """The name that it was given here. One that the user has given stays."""
-    colours: Colours = field(default_factory=dict)
+    colours: ClassColours = field(default_factory=dict)
     corrections: Corrections | None = None
 
     @property

@@ -5,8 +5,8 @@ from typing import Any
 
 from napari.layers import Labels, Layer
 
-from .axes import Axes, readings
-from .calibration import calibration_of, full_resolution, is_rgb
+from ...batch.formats.registry import family, stem
+from .calibration import calibration_of, readings_of
 from .colours import CLEAR, colormap_with
 from .placement import as_layer_data, placement
 from .tags import TAG, tag_of
@@ -15,7 +15,6 @@ from .tags import TAG, tag_of
 def open_result(viewer: Any, image: Path, labels: Path) -> tuple[Layer, Labels]:
     """Both layers. Those that are open already are used again."""
     from ...batch.cli.outputs.records import report_of
-    from ...batch.formats.registry import family
 
     reader = "napari" if family(image) in ("tiff", "ordinary", "ome_zarr") else "napari-evidence"
     opened = [layer for layer in viewer.layers if layer.source.path and Path(layer.source.path) == image]
@@ -34,23 +33,19 @@ def _add_labels(viewer: Any, path: Path, source: Layer) -> Labels:
             return layer
     file = read_labels(path)
     known = calibration_of(source)
-    options = readings(tuple(full_resolution(source).shape), is_rgb(source), known.letters)
-    axes = next((axes for axes in options if _long_axes(axes.pixels) == sorted(file.data.shape)), None)
+    lengths = sorted(file.data.shape)
+    axes = next((axes for axes in readings_of(source) if sorted(axes.pixels.squeezed.shape) == lengths), None)
     if axes is None:
         raise ValueError(f"{path.name} does not have the shape of '{source.name}'. Apply to the folder again.")
-    order = [letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1 and letter != "c"]
+    order = axes.pixels.squeezed.letters
     data = file.data.transpose([file.axes.index(letter) for letter in order]) if {*order} == {*file.axes} else file.data
     background = file.background or background_of(path)
     tag = {"role": "segmentation", "file": str(path), "written": path.stat().st_mtime, "background": background}
     return viewer.add_labels(
         as_layer_data(data.reshape(axes.pixels.shape), source, axes),
-        name=path.name.split(".")[0],
+        name=stem(path),
         metadata={TAG: tag | {"axes": axes.letters, "spacing": known.spacing(axes), "unit": known.unit}},
         colormap=colormap_with({background: CLEAR} if background else {}),
         opacity=0.5,
         **placement(source, axes),
     )
-
-
-def _long_axes(axes: Axes) -> list[int]:
-    return sorted(length for length in axes.shape if length > 1)

@@ -16,7 +16,7 @@ from ..layers.placement import go_to, pixel_at
 from ..layers.tags import role_of
 from ..layers.watching import Watcher
 from ..panels.plot import Plot
-from ..panels.table import Row, Table
+from ..panels.table import Row, TableView
 from ..tasks import TaskForm
 from .display import LayerDisplay, draw_histogram
 from .jobs import Measured, measure_objects
@@ -40,7 +40,9 @@ class Inspector:
         self._timer.timeout.connect(self.measure)
 
         self._caption = section.add(text("objects_caption"), labelled=False)
-        self.table = Table(host, section, "objects", "Click a row to go to its object, or an object to find its row.")
+        self.table = TableView(
+            host, section, "objects", "Click a row to go to its object, or an object to find its row."
+        )
         self.table.row_clicked.connect(self._go_to)
         section.add(
             button("merge_objects", "Merge selected", "Give the selected rows' objects one id.", self.merge),
@@ -59,7 +61,6 @@ class Inspector:
         self._colour.changed.connect(self._show)
         self.plot = Plot(host, section, 130, name="save_histogram_as")
         host.viewer.layers.events.removed.connect(self._on_removed)
-        host.native_parent_changed.connect(self._on_reparented)
 
     @property
     def layer(self) -> Labels | None:
@@ -119,10 +120,6 @@ class Inspector:
         self._display, self._columns, self._rows = None, {}, []
         self._show()
 
-    def _on_reparented(self) -> None:
-        if self._host.native.parent() is None:
-            self.follow(None)
-
     def _on_removed(self, event: Any) -> None:
         if event.value is self.layer:
             self.follow(None)
@@ -181,7 +178,7 @@ class Inspector:
         with layer.events.selected_label.blocker(self._on_picked):
             layer.selected_label = row["label"]
 
-    def _on_picked(self, event: Any = None) -> None:
+    def _on_picked(self, event: Any) -> None:
         if self.layer is not None:
             self._select(self.layer.selected_label, set())
 

@@ -16,9 +16,10 @@ from ..layers.calibration import calibration_of, is_rgb
 from ..layers.results import open_result
 from ..layers.tags import tag_of
 from ..messages import Message, Picture
-from ..running.folders import FolderListing, position_warning, preview_without_strokes, segment_folder
+from ..remarks import position_warning
+from ..running.folders import FolderListing, preview_without_strokes, segment_folder
 from ..segmenter import Segmenter
-from .table import Table
+from .table import TableView
 
 _FOLDERS = {
     "folder_images": ("Images", "A folder of images like this one."),
@@ -58,7 +59,7 @@ class FolderPanel:
             button("preview_folder", "Preview", tooltip, self.preview),
             button("run_folder", "Apply to a folder", "Segment every image there. Cancel stops it.", self.apply),
         )
-        self.table = Table(host, section, "files", "Click a row to open the image with its result.")
+        self.table = TableView(host, section, "files", "Click a row to open the image with its result.")
         self.table.row_clicked.connect(self._open)
         self._hidden: WeakSet[Layer] = WeakSet()
         self._opened: WeakSet[Layer] = WeakSet()
@@ -140,7 +141,7 @@ class FolderPanel:
         """Files speak for themselves, but for what the user has overruled for this image."""
         source, axes = self._host.inputs.source()
         known, typed = calibration_of(source), bool(tag_of(source).get("spacing"))
-        letters = "".join(letter for letter, length in zip(axes.letters, axes.shape, strict=True) if length > 1)
+        letters = axes.squeezed.letters
         if known.file_axes:
             renamed = dict(zip(known.letters or "", axes.letters, strict=False))
             letters = "".join(renamed.get(letter, letter) for letter in known.file_axes)

@@ -1,13 +1,14 @@
 """The Keep tab: the work in progress, the labels on disk, saved models, and the Python call."""
 
 from pathlib import Path
+from threading import Event
 
 from qtpy.QtWidgets import QApplication
 
+from ...batch.formats.registry import stem
 from ..fields import button
+from ..remarks import position_warning
 from ..running import saving
-from ..running.folders import position_warning
-from ..running.runner import Switch
 from ..scripting import python_call
 from ..segmenter import Segmenter
 from ..work.archive import ENDING, read_work
@@ -45,7 +46,7 @@ class KeepPanel:
             work, model = gather(self._host)
         except ValueError as error:
             return self._host.report(error)
-        self._host.run_task(save_work(work, model, path), self._host.say)
+        self._host.run_task(save_work(work, model, path), self._host.say, file=path)
 
     def resume_work(self, path: Path) -> None:
         try:
@@ -57,16 +58,17 @@ class KeepPanel:
         host = self._host
         if outcome := host.finished_outcome():
             model = host.portable_model(outcome)
-            host.run_task(saving.save_model(model, path), lambda saved: host.say(saved + position_warning(model)))
+            job = saving.save_model(model, path)
+            host.run_task(job, lambda saved: host.say(saved + position_warning(model)), file=path)
 
     def write_labels(self, path: Path) -> None:
-        host, switch = self._host, Switch()
+        host, cancelled = self._host, Event()
         if outcome := host.finished_outcome():
-            shown = host.corrected_labels(outcome)
-            host.run_task(saving.write_labels(outcome, shown, host.corrections(), path, switch), host.say, switch)
+            job = saving.write_labels(outcome, host.corrected_labels(outcome), host.corrections(), path, cancelled)
+            host.run_task(job, host.say, file=path, cancelled=cancelled)
 
     def _save_work(self) -> None:
-        if path := ask_where_to_save(self._host.native, self._host.suggest(f"work{ENDING}"), _WORK):
+        if path := ask_where_to_save(self._host.native, self._suggest(f"work{ENDING}"), _WORK):
             self.save_work(path)
 
     def _resume(self) -> None:
@@ -75,7 +77,7 @@ class KeepPanel:
 
     def _save(self) -> None:
         host = self._host
-        if host.finished_outcome() and (path := ask_where_to_save(host.native, host.suggest("model.npz"), _MODELS)):
+        if host.finished_outcome() and (path := ask_where_to_save(host.native, self._suggest("model.npz"), _MODELS)):
             self.save_model(path)
 
     def _apply(self) -> None:
@@ -84,7 +86,7 @@ class KeepPanel:
 
     def _write(self) -> None:
         host = self._host
-        if host.finished_outcome() and (path := ask_where_to_save(host.native, host.suggest("labels.tif"), _LABELS)):
+        if host.finished_outcome() and (path := ask_where_to_save(host.native, self._suggest("labels.tif"), _LABELS)):
             self.write_labels(path)
 
     def _copy(self) -> None:
@@ -92,3 +94,9 @@ class KeepPanel:
             QApplication.clipboard().setText(python_call(self._host.method, outcome))
             but = " It gives the result without your corrections." * bool(self._host.corrections())
             self._host.say(f"Copied. Paste it into napari's console or a script.{but}")
+
+    def _suggest(self, ending: str) -> str:
+        """A path to save to: beside the image's file, and called after it."""
+        layer = self._host.inputs.images[0].value
+        file = Path(layer.source.path) if layer and layer.source.path else Path("image")
+        return str(file.with_name(f"{stem(file)}_{ending}"))

@@ -4,7 +4,7 @@ from functools import partial
 
 from ..layers.colours import class_colours
 from ..running.charts import draw_fit
-from ..running.previews import Fitted
+from ..running.previews import FitSoFar
 from ..running.segmenting import Outcome
 from ..segmenter import Segmenter
 from .plot import Plot
@@ -22,14 +22,12 @@ class PlotPanel:
             return self.plot.set_chart(None)
         # Of an image too large to show whole, the histogram is that of the part in view.
         result = outcome.result
-        self._show(Fitted(result.history, outcome.inputs, result, outcome.maps["labels"], outcome.window))
+        self._show(FitSoFar(result.history, outcome.inputs, result, outcome.maps["labels"], outcome.window))
 
-    def _show(self, fitted: Fitted) -> None:
-        run = self._host.last_run
-        colours = class_colours(fitted.result.class_ids, run.seeds if run else None) if fitted.result else {}
-        names = {
-            class_id: self._host.class_names.name_of(class_id, fitted.result.background)
-            for class_id in colours
-            if fitted.result
-        }
+    def _show(self, fitted: FitSoFar) -> None:
+        run, result = self._host.last_run, fitted.result
+        colours, names = {}, {}
+        if result:
+            colours = class_colours(result.class_ids, run.seeds if run else None)
+            names = {class_id: self._host.class_names.name_of(class_id, result.background) for class_id in colours}
         self.plot.set_chart(partial(draw_fit, fitted=fitted, colours=colours, names=names))

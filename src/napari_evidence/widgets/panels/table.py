@@ -62,7 +62,7 @@ class _Rows(QAbstractTableModel):
             self.endResetModel()
 
 
-class Table:
+class TableView:
     row_clicked = Signal(dict)
 
     def __init__(self, host: TaskForm, section: Section, name: str, tooltip: str) -> None:
@@ -113,7 +113,7 @@ class Table:
             self.view.scrollTo(self._model.index(chosen[0].top(), max(self.view.columnAt(0), 0)))
 
     def save(self, path: str | Path) -> None:
-        self._host.run_task(save_rows(self.rows, Path(path)), self._host.say)
+        self._host.run_task(save_rows(self.rows, Path(path)), self._host.say, file=Path(path))
 
     def _ask_and_save(self) -> None:
         if path := ask_where_to_save(self.view, f"{self._name}.csv", "Tables (*.csv)"):

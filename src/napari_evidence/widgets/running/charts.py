@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.model.steps import Iteration
 from ..messages import Value
-from .previews import Fitted
+from .previews import FitSoFar
 from .runner import Job
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def render(chart: Chart, look: Look, path: Path | None = None) -> Job:
     yield Value(f"Saved the plot as {path.name}." if path else np.array(canvas.buffer_rgba()))
 
 
-def draw_fit(figure: "Figure", fitted: Fitted, colours: dict[int, Any], names: dict[int, str]) -> None:
+def draw_fit(figure: "Figure", fitted: FitSoFar, colours: dict[int, Any], names: dict[int, str]) -> None:
     """The histogram with each class's curve, above the course of the fit."""
     histogram, convergence = figure.subplots(2, 1, height_ratios=(3, 2))
     if fitted.result is not None and fitted.labels.any():
@@ -66,7 +66,7 @@ def draw_fit(figure: "Figure", fitted: Fitted, colours: dict[int, Any], names: d
 
 
 def _draw_histogram(
-    plot: Any, fitted: Fitted, result: "Result", colours: dict[int, Any], names: dict[int, str]
+    plot: Any, fitted: FitSoFar, result: "Result", colours: dict[int, Any], names: dict[int, str]
 ) -> None:
     """Of the first channel and, for a pair of dates, the later one."""
     inputs = fitted.inputs.crop(fitted.window) if fitted.window else fitted.inputs
@@ -85,7 +85,7 @@ def _draw_histogram(
         plot.plot((edges[1:] + edges[:-1]) / 2, curve, color=colours[class_id], label=f" {names[class_id]}")
     plot.set(yscale="log", ylim=(0.5, 4 * counts.max() + 1), ylabel="sampled pixels")
     plot.set_xlabel("intensity" + " of the first channel" * ("c" in inputs.axes.letters))
-    plot.minorticks_off()
+    _plain_ticks(plot)
     plot.legend(ncols=4, loc="lower center", bbox_to_anchor=(0.5, 0.95), handlelength=1)
 
 
@@ -108,12 +108,18 @@ def _draw_convergence(plot: Any, records: Sequence[Iteration]) -> None:
     plot.plot(steps[moved], changes[moved], ".-", color="C0")
     plot.set(yscale="log" if moved.any() else "linear", xlabel="iteration")
     plot.set_ylabel("change", color="C0")
-    plot.minorticks_off()
+    _plain_ticks(plot)
     plot.xaxis.get_major_locator().set_params(integer=True)
     if any(record.log_likelihood is not None for record in records):
         twin = plot.twinx()
         twin.plot(steps, [record.log_likelihood for record in records], ".-", color="C1")
         twin.set_ylabel("log-likelihood", color="C1")
+
+
+def _plain_ticks(plot: Any) -> None:
+    """A log axis writes its powers as mathematics, which `render` does not parse."""
+    plot.yaxis.set_major_formatter("{x:g}")
+    plot.minorticks_off()
 
 
 def draw_sweep(figure: "Figure", rows: Sequence[dict[str, Any]]) -> None:

@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ...core.model.steps import Method, Step, Steps
+from ...core.model.steps import Method, Steps
 from ..messages import Message, Progress
-from .request import Inputs
+from .request import RunInputs
 
 if TYPE_CHECKING:
     from ...core.model.result import Result
 
 
-def relay(steps: Steps, report: Callable[[Step], Iterable[Message]]) -> Generator[Message, None, "Result"]:
-    """Run a method, and pass on what `report` makes of each step."""
+Answer = TypeVar("Answer")
+
+
+def relay(
+    steps: Generator[Any, None, Answer], report: Callable[[Any], Iterable[Message]]
+) -> Generator[Message, None, Answer]:
+    """Run the steps to their end, and pass on what `report` makes of each."""
     with closing(steps):
         while True:
             try:
@@ -23,12 +28,14 @@ def relay(steps: Steps, report: Callable[[Step], Iterable[Message]]) -> Generato
             yield from report(step)
 
 
-def run_quietly(method: Method[...], inputs: Inputs, title: str, **options: Any) -> Generator[Message, None, "Result"]:
+def run_quietly(
+    method: Method[...], inputs: RunInputs, title: str, **options: Any
+) -> Generator[Message, None, "Result"]:
     """Run a method without previews."""
     return relay(start(method, inputs, options), lambda _: [Progress(title)])
 
 
-def start(method: Method[...], inputs: Inputs, options: dict[str, Any]) -> Steps:
+def start(method: Method[...], inputs: RunInputs, options: dict[str, Any]) -> Steps:
     return method.steps(*inputs.packed_images, **inputs.arguments(stack=takes_stack(method)), **options)
 
 
