@@ -125,3 +125,11 @@ def test_model_that_leans_on_the_strokes_position_warns_and_previews(bench, view
     bench.settle(widget)
     alone = ne.load_model(tmp_path / "model.npz").apply(discs[0]).labels
     np.testing.assert_array_equal(bench.outputs("outline")[0].data, alone)
+
+
+def test_a_new_fit_for_each_file_does_not_drop_the_prior_in_silence(bench, viewer, folder):
+    widget = bench.open(folder_uses="options")
+    widget.class_prior.value = viewer.add_image(np.full((2, 80, 80), 0.5))
+    widget.apply_to_folder(folder)
+    assert "would not know your prior" in widget.status.value
+    assert not (folder / "results").exists()

@@ -165,3 +165,14 @@ def test_dates_that_differ_only_far_from_the_middle_resume_as_two(bench, viewer,
     widget = bench.open("Change detection")
     widget.resume_work(tmp_path / "work.evidence")
     np.testing.assert_array_equal([widget.before.value.data, widget.after.value.data], [before, after])
+
+
+def test_corrections_of_another_reading_are_not_saved_in_the_wrong_place(bench, viewer, discs, tmp_path):
+    viewer.add_image(np.array([discs[0]] * 2))
+    widget = bench.open("K-means", axes="cyx")
+    bench.run(widget).paint((60, 60), 1)
+    widget.axes.value = "zyx"
+    widget.save_work(tmp_path / "work.evidence")
+    bench.settle(widget)
+    assert "another Read as" in widget.status.value
+    assert not (tmp_path / "work.evidence").exists()

@@ -7,12 +7,13 @@ the terms of a sum can be the inner one.
 from typing import Any
 
 from llvmlite import binding, ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, register_model
 
 STRIP = 64 if binding.get_host_cpu_features().get("avx512f") else 16
 """Four strips and one more fit in the registers. The length changes no result."""
 
+intrinsic: Any = extending.intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), STRIP)
 _FLOATS = types.Array(types.float32, 1, "C")
 
@@ -22,7 +23,7 @@ class _Strip(types.Type):
 
 
 _STRIP = _Strip("strip")
-register_model(_Strip)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+extending.register_model(_Strip)(lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR))
 
 
 def _address(context: Any, builder: Any, array: Any, index: Any) -> Any:

@@ -140,8 +140,8 @@ def _relax(cost: Floats, toll: Floats, edges: Floats, offsets: NDArray[np.intp],
                     row[n] = through if through < row[n] else row[n]
             best, move = cost[start + count] if back else cost[start - 1], moves[0, start + back :]
             for i in range(count):
-                n = np.uintp(count - 1 - i if back else i)
-                best = row[n] = min(row[n], best + move[n])
+                at = np.uintp(count - 1 - i if back else i)
+                best = row[at] = min(row[at], best + move[at])
 
 
 def nearness(graph: Graph, marks: Marks, looks: Floats) -> Floats:

@@ -20,7 +20,7 @@ SPIKE = 6.0
 """A pixel that stands out from all its neighbours by this many deviations of the noise is hot, or dead."""
 
 
-class Reading(NamedTuple):
+class SignalPlanes(NamedTuple):
     planes: Floats
     """(D + 2, z, y, x): the signal, the reliability and the local range."""
     impulses: NDArray[np.uint8]
@@ -66,13 +66,13 @@ class Signal:
         """Those that `read` applies in turn."""
         return self.clipping.window(grid), Window.box(3, grid)
 
-    def read(self, tile: Tile, grid: Triple) -> Reading:
+    def read(self, tile: Tile, grid: Triple) -> SignalPlanes:
         impulses = self.clipping.impulses(tile, grid)
         planes = np.empty((len(self.shift) + 2, *tile.valid.shape), np.float32)
         linear(tile.values, self.directions, self.shift, out=planes[:-2])
         steps = neighbour_steps(grid, tile.valid.shape)
         _compare(rows(planes), tile.valid.ravel(), impulses.ravel(), steps, f32(SPIKE * self.noise))
-        return Reading(planes, impulses)
+        return SignalPlanes(planes, impulses)
 
 
 @kernel

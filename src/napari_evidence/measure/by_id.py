@@ -30,7 +30,7 @@ def speck(pixels: np.ndarray, ndim: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class GroupMoments:
     """Of N groups of points in D dimensions."""
 
     count: np.ndarray
@@ -43,10 +43,10 @@ class Moments:
     def mean(self) -> np.ndarray:
         return self.total / np.maximum(self.count, 1)
 
-    def pooled(self, owner: np.ndarray, count: int) -> "Moments":
+    def pooled(self, owner: np.ndarray, count: int) -> "GroupMoments":
         counts, total = sums(owner, self.count, count), sums(owner, self.total, count)
         offset = self.mean - (total / np.maximum(counts, 1))[:, owner]
-        return Moments(counts, total, sums(owner, self.scatter + self.count * offset * offset[:, None], count))
+        return GroupMoments(counts, total, sums(owner, self.scatter + self.count * offset * offset[:, None], count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +72,9 @@ class Runs:
         ids, owner = np.unique(values[kept], return_inverse=True)
         return cls(ids, owner, (np.array(start)[:, kept].T + corner).T, np.diff(flat, append=labels.size)[kept])
 
-    def moments(self) -> Moments:
+    def moments(self) -> GroupMoments:
         """Of the positions of each id's pixels."""
         middle, scatter = self.start.astype(float), np.zeros((len(self.start), *self.start.shape))
         middle[-1] += (self.length - 1) / 2
         scatter[-1, -1] = self.length * (self.length**2.0 - 1) / 12
-        return Moments(self.length, middle * self.length, scatter).pooled(self.owner, len(self.ids))
+        return GroupMoments(self.length, middle * self.length, scatter).pooled(self.owner, len(self.ids))

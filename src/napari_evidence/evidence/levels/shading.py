@@ -51,7 +51,7 @@ class LocalMeans:
         return self._smoothed(self.sums(values, weights), OBJECT_WINDOW)
 
     def ground(self, values: Floats, weights: Floats, hints: Floats | float = 0.0) -> Floats:
-        """A quadratic surface, which also heeds the `sums` that are its hints, and the local mean of what it leaves."""
+        """A quadratic surface, which also follows the `hints` (more `sums`), and the local mean of what it leaves."""
         sums = self.sums(values, weights)
         trend = surface(sums + hints)
         sums[1] -= sums[0] * trend

@@ -15,7 +15,7 @@ from ..by_id import typical
 from ..filters import depth_in, looked_up, smoothed
 from ..guides import SURROUNDINGS, valleys
 from .fragments import fragments
-from .graph import Graph
+from .graph import RegionGraph
 from .holes import Holes
 from .merging import learnt_judge, merge
 from .pieces import Pieces
@@ -68,7 +68,7 @@ def filled(labels: np.ndarray, outside: Booleans) -> np.ndarray:
 
 def oversegment(
     mask: Booleans, guide: Sequence[np.ndarray], clumps: Pieces, steps: Doubles
-) -> tuple[np.ndarray, Graph, np.ndarray]:
+) -> tuple[np.ndarray, RegionGraph, np.ndarray]:
     """The fragments, their graph, and the basin of depth that each lies in."""
     steps = steps / steps.min()
     depth = _padded(depth_in(mask[(slice(1, -1),) * mask.ndim], steps), mode="edge")  # Objects go on past the image.
@@ -81,7 +81,7 @@ def oversegment(
         detail = level - smoothed(level, SURROUNDINGS * sigma, steps)
         landscapes.append(detail)
     labels, basins = fragments(mask, landscapes, steps)
-    return labels, Graph.of(labels, len(basins), [landscapes[0], level, detail], steps), basins
+    return labels, RegionGraph.of(labels, len(basins), [landscapes[0], level, detail], steps), basins
 
 
 def _padded(array: np.ndarray, **how: Any) -> np.ndarray:

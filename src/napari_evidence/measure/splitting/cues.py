@@ -24,7 +24,7 @@ from .graph import (
     SQUARES,
     STEP,
     TOTALS,
-    Graph,
+    RegionGraph,
 )
 
 FAINT = 0.03
@@ -44,13 +44,13 @@ class Groups:
     usual: Floats
 
     @classmethod
-    def of(cls, graph: Graph, owner: np.ndarray, ndim: int) -> "Groups":
+    def of(cls, graph: RegionGraph, owner: np.ndarray, ndim: int) -> "Groups":
         whole = graph.merged(owner, owner.max() + 1)
         shapes = _shapes(whole.region_sums, whole.region_peaks[DEPTH], _around(whole), ndim)
         return cls(owner, shapes, np.average(shapes, axis=1, weights=np.exp(shapes[WIDTH])))
 
 
-def cues(graph: Graph, groups: list[Groups], ndim: int) -> tuple[Floats, np.ndarray, np.ndarray]:
+def cues(graph: RegionGraph, groups: list[Groups], ndim: int) -> tuple[Floats, np.ndarray, np.ndarray]:
     """(cues, borders), and the smaller and the larger region at each border."""
     regions, contact = graph.region_sums, graph.border_sums[SIZE]
     sides = np.where(regions[SIZE, graph.ends[0]] <= regions[SIZE, graph.ends[1]], graph.ends, graph.ends[::-1])
@@ -106,7 +106,7 @@ def _shapes(totals: Doubles, radius: Doubles, around: Doubles, ndim: int) -> Flo
     return np.array(rows, np.float32)
 
 
-def _neck(graph: Graph, sides: np.ndarray, around: Doubles, usual: Floats, ndim: int) -> list[Doubles]:
+def _neck(graph: RegionGraph, sides: np.ndarray, around: Doubles, usual: Floats, ndim: int) -> list[Doubles]:
     contact, saddle = graph.border_sums[SIZE], graph.border_peaks[DEPTH]
     summit = graph.region_peaks[DEPTH, sides].min(axis=0)
     drop, span = (summit - saddle).clip(0), np.log(contact) / (ndim - 1)
@@ -124,11 +124,11 @@ def _neck(graph: Graph, sides: np.ndarray, around: Doubles, usual: Floats, ndim:
     ]
 
 
-def _valley(graph: Graph, sides: np.ndarray, around: Doubles, weight: Floats) -> tuple[Floats, Doubles]:
+def _valley(graph: RegionGraph, sides: np.ndarray, around: Doubles, weight: Floats) -> tuple[Floats, Doubles]:
     """How far the guide dips at each border, beside its texture and its other dips; and the image's usual contrasts."""
     regions, borders = graph.region_sums, graph.border_sums
     contact, (mean, spread), (on_border, along_border) = borders[SIZE], _statistics(regions), _statistics(borders)
-    relief = mean[LEVEL] - (_over_borders(graph, borders[TOTALS][LEVEL]) + regions[OUTLINE_LEVEL]) / around
+    prominence = mean[LEVEL] - (_over_borders(graph, borders[TOTALS][LEVEL]) + regions[OUTLINE_LEVEL]) / around
     dip, texture = mean[:, sides].min(axis=1) - on_border, spread[:, sides].mean(axis=1) + FAINT
     usual_dip = np.sqrt(dip**2 @ contact / contact.sum()) + FAINT
     deepest = maxima(sides.ravel(), np.tile(dip[DETAIL], 2), len(graph))[sides].clip(0) + FAINT
@@ -139,23 +139,23 @@ def _valley(graph: Graph, sides: np.ndarray, around: Doubles, weight: Floats) ->
         *(2 * dip[DETAIL] / deepest),
         *(along_border[1:] / texture[1:]),
         4 * dip[LEVEL],
-        4 * dip[LEVEL] / (abs(relief[sides]).sum(axis=0) + FAINT),
+        4 * dip[LEVEL] / (abs(prominence[sides]).sum(axis=0) + FAINT),
         2 * (dip[LEVEL] + on_border[LEVEL] - graph.border_peaks[LEVEL]) / texture[LEVEL],
         drop[LEVEL] / texture[LEVEL],
         4 * drop[COARSE] / texture[LEVEL],
         abs(np.subtract(*mean[LEVEL, sides])) / texture[LEVEL],
         borders[STEP] / contact / texture[DETAIL],
     ]
-    looks = np.array([*np.log(spread[1:] + FAINT), np.arcsinh(relief / (spread[LEVEL] + FAINT))], np.float32)
+    looks = np.array([*np.log(spread[1:] + FAINT), np.arcsinh(prominence / (spread[LEVEL] + FAINT))], np.float32)
     valley = np.concatenate([np.arcsinh(np.array(rows, np.float32)), looks[:, sides[0]], looks[:, sides[1]]])
     return valley, np.r_[looks @ weight, np.log(usual_dip[1:]), graph.is_guided]
 
 
-def _around(graph: Graph) -> Doubles:
+def _around(graph: RegionGraph) -> Doubles:
     return graph.region_sums[OUTLINE] + _over_borders(graph, graph.border_sums[SIZE])
 
 
-def _over_borders(graph: Graph, values: Doubles) -> Doubles:
+def _over_borders(graph: RegionGraph, values: Doubles) -> Doubles:
     return sums(graph.ends.ravel(), np.tile(values, 2), len(graph))
 
 

@@ -23,7 +23,7 @@ COARSE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class RegionGraph:
     region_sums: Doubles
     region_peaks: Doubles
     ends: np.ndarray
@@ -32,7 +32,7 @@ class Graph:
     border_peaks: Doubles
 
     @classmethod
-    def of(cls, labels: np.ndarray, count: int, planes: list[Floats], steps: Doubles) -> "Graph":
+    def of(cls, labels: np.ndarray, count: int, planes: list[Floats], steps: Doubles) -> "RegionGraph":
         """`labels` are 1..count, with an empty rim. Region 0 is label 1."""
         strides, faces = np.array(labels.strides) // labels.itemsize, steps.prod() / steps
         flat = [plane.ravel() for plane in planes]
@@ -59,7 +59,7 @@ class Graph:
     def is_guided(self) -> bool:
         return bool(self.region_sums[SQUARES][LEVEL].any())
 
-    def blind(self) -> "Graph":
+    def blind(self) -> "RegionGraph":
         """As it would be without a guide."""
         graph = copy.deepcopy(self)
         for totals, peaks in ((graph.region_sums, graph.region_peaks), (graph.border_sums, graph.border_peaks)):
@@ -67,16 +67,16 @@ class Graph:
         graph.region_sums[OUTLINE_LEVEL] = graph.border_sums[STEP] = 0
         return graph
 
-    def cut_into(self, parts: np.ndarray) -> "Graph":
+    def cut_into(self, parts: np.ndarray) -> "RegionGraph":
         totals = self.border_sums.copy()
         totals[CUT] = totals[SIZE] * np.not_equal(*parts[self.ends])
         return replace(self, border_sums=totals)
 
-    def merged(self, owner: np.ndarray, count: int) -> "Graph":
+    def merged(self, owner: np.ndarray, count: int) -> "RegionGraph":
         """`owner` gives each region its new number."""
         ends = owner[self.ends]
         apart = ends[0] != ends[1]
-        return Graph(
+        return RegionGraph(
             sums(owner, self.region_sums, count),
             maxima(owner, self.region_peaks, count),
             *_distinct(ends[:, apart], self.border_sums[:, apart], self.border_peaks[:, apart], count),

@@ -11,7 +11,7 @@ from ...core.compiled import Floats
 from ...core.stats.linear import linear
 from ..by_id import maxima, speck
 from .cues import Groups, cues
-from .graph import SIZE, Graph
+from .graph import SIZE, RegionGraph
 
 Judge = Callable[[Floats, np.ndarray, np.ndarray, np.ndarray], Floats]
 """From the cues, the two regions of each border and each fragment's region, to two log odds for each border:
@@ -22,7 +22,7 @@ LENIENCY = 4
 """How much lower the bar is, at most, for a scrap."""
 
 
-def merge(graph: Graph, basins: np.ndarray, ndim: int, bar: float, judge: Judge) -> np.ndarray:
+def merge(graph: RegionGraph, basins: np.ndarray, ndim: int, bar: float, judge: Judge) -> np.ndarray:
     """Each fragment's object, from 0.
 
     What the outline alone says is settled first, from the `basins` of depth, and is a cue. Otherwise the noise of a
@@ -35,7 +35,7 @@ def merge(graph: Graph, basins: np.ndarray, ndim: int, bar: float, judge: Judge)
     return _agglomerate(graph.cut_into(parts), parts, ndim, bar, judge)
 
 
-def _agglomerate(graph: Graph, parts: np.ndarray, ndim: int, bar: float, judge: Judge) -> np.ndarray:
+def _agglomerate(graph: RegionGraph, parts: np.ndarray, ndim: int, bar: float, judge: Judge) -> np.ndarray:
     """In each round, a region joins the larger neighbour that suits it best, if that is likely enough."""
     region_of, bars = np.arange(len(graph)), iter(BARS)
     groups = [Groups.of(graph, owner, ndim) for owner in (graph.clumps(), parts)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..by_id import Moments, Runs, maxima, sums
+from ..by_id import GroupMoments, Runs, maxima, sums
 from .hulls import corners
 from .outlines import RIM, outlines
 
@@ -15,10 +15,10 @@ class Tally:
     """Objects lie along the last axis of every array."""
 
     ids: np.ndarray
-    positions: Moments
+    positions: GroupMoments
     outline: np.ndarray
     on_border: np.ndarray
-    values: list[Moments]
+    values: list[GroupMoments]
     """For each channel, of its finite values."""
     extremes: np.ndarray
     """(channels, 2, objects): the negated least value, and the greatest."""
@@ -44,7 +44,7 @@ class Tally:
             pixels -= np.repeat(total / np.maximum(finite, 1), runs.length)
             pixels[missing] = 0
             scatter = np.add.reduceat(pixels * pixels, first)
-            values.append(Moments(finite, total[None], scatter[None, None]).pooled(runs.owner, count))
+            values.append(GroupMoments(finite, total[None], scatter[None, None]).pooled(runs.owner, count))
         outline, on_border = outlines(padded, runs.ids, steps), np.isin(runs.ids, labels[edge])
         return cls(runs.ids, runs.moments(), outline, on_border, values, extremes, corners(runs))
 
@@ -53,9 +53,9 @@ class Tally:
         ids, owner = np.unique(np.concatenate([part.ids for part in parts]), return_inverse=True)
         owners = np.split(owner, np.cumsum([len(part.ids) for part in parts]))
 
-        def pooled(moments: Sequence[Moments]) -> Moments:
+        def pooled(moments: Sequence[GroupMoments]) -> GroupMoments:
             fields = zip(*((each.count, each.total, each.scatter) for each in moments), strict=True)
-            return Moments(*(np.concatenate(field, axis=-1) for field in fields)).pooled(owner, len(ids))
+            return GroupMoments(*(np.concatenate(field, axis=-1) for field in fields)).pooled(owner, len(ids))
 
         return cls(
             ids,

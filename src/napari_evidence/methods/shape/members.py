@@ -26,7 +26,7 @@ from .model import ImageFit
 from .poses import MIRROR, Aligner, box_of, other_hand, resized
 from .priors import surroundings
 from .stack import CLASS_IDS, FOREGROUND, picked, present, units_of
-from .views import COARSE, FINE, PlacedShape, Stage, View, fused_tile, halo_of
+from .views import COARSE, FINE, ImageView, PlacedShape, Stage, fused_tile, halo_of
 
 NEAR = 9
 """A region is another object if no window this many coarse pixels wide holds both it and the shape."""
@@ -111,7 +111,7 @@ class Member:
             painted[lattice.nearest(where)] = ids
             painted = tile.cut(painted)
         box = box_of(self.scene.grid, tuple(axis.start for axis in lattice.axes), lattice.steps)
-        self._stage, self.view = stage, View.of(tile, fusion, box, self._axes, painted)
+        self._stage, self.view = stage, ImageView.of(tile, fusion, box, self._axes, painted)
         self._core, self._believed = tile.core, np.zeros_like(self.view.inside)
 
     def placed(self, prior: Floats, guides: Sequence[Guide]) -> Member:

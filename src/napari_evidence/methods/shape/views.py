@@ -61,7 +61,7 @@ def halo_of(fusion: Fusion) -> Halo:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ImageView:
     """The pixels of a tile, with a margin of left-out ones around the image."""
 
     values: Floats
@@ -85,7 +85,7 @@ class View:
         axes: Triple,
         painted: NDArray | None,
         edge_level: float | None = None,
-    ) -> View:
+    ) -> ImageView:
         """`box` is the scene's. Colours may vary along `axes`. Without an `edge_level`, the tile's is measured."""
         inside, edges = tile.valid.astype(np.float32), np.zeros(tile.valid.shape, np.float32)
         for radius, stride in zip(fusion.window.radius, edges.strides, strict=True):
@@ -202,7 +202,7 @@ class PlacedShape:
     strays: Floats | None
     """Over the image's box, 1 on other objects."""
 
-    def at(self, view: View) -> Floats:
+    def at(self, view: ImageView) -> Floats:
         odds = np.float32(self.share) * view.sees(self.odds, self.pose)
         return (
             odds if self.strays is None else odds - np.float32(2 * APPEARANCE_CAP) * view.sees(self.strays, np.eye(4))
@@ -221,7 +221,7 @@ def fused_tile(
 ) -> Floats:
     """The local pass at full resolution. Outside the `content` lies a frame, which is background."""
     painted = None if tile.scene.seeds is None else tile.cut(tile.scene.seeds)
-    view = View.of(tile, fusion, box_of(grid), axes, painted, edge_level)
+    view = ImageView.of(tile, fusion, box_of(grid), axes, painted, edge_level)
     odds = shape.at(view)
     for axis, (here, kept, n) in enumerate(zip(tile.region, content, grid, strict=True)):
         along = np.arange(here.start, here.stop).clip(0, n - 1)

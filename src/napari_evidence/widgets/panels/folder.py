@@ -73,7 +73,8 @@ class FolderPanel:
         except ValueError as error:
             return host.report(error)
         self.table.set_rows([])
-        remarks = position_warning(model) + " The mask holds for this image only." * (host.mask.value is not None)
+        own = [name.replace("_", " ") for name in ("mask", "class_prior") if self._is_chosen(name)]
+        remarks = position_warning(model) + "".join(f" The {name} holds for this image only." for name in own)
         host.run_task(segment_folder(images, plan, model), lambda words: host.say(words + remarks))
 
     def preview(self) -> None:
@@ -113,6 +114,8 @@ class FolderPanel:
         model = self._model() if host.folder_uses.value == "model" else None
         if model is None and host.seeds.value is not None:
             raise ValueError("A new fit of each file would not know your strokes. Use this model, or no seeds.")
+        if model is None and any(self._is_chosen(name) for name in ("prior", "class_prior")):
+            raise ValueError("A new fit of each file would not know your prior. Use this model, or no prior.")
         options = host.chosen_options()
         plan = Plan(
             chosen["folder_results"] or images / "results",
@@ -124,6 +127,9 @@ class FolderPanel:
             overwrite=host.folder_overwrite.value,
         )
         return images, plan, model
+
+    def _is_chosen(self, name: str) -> bool:
+        return hasattr(self._host, name) and self._host[name].value is not None
 
     def _folder(self, name: str) -> Path | None:
         typed = self._host[name].line_edit.value.strip()

@@ -29,6 +29,8 @@ def gather(host: Segmenter) -> tuple[Work, Any]:
     described = [describe(layer) for layer in layers]
     fields = (*host.inputs.images, *host.inputs.others.values())
     corrections = host.outputs.corrections(source, axes)
+    if corrections and corrections.pixels.shape != axes.pixels.shape:
+        raise ValueError("Your corrections were painted under another Read as. Set it back, or press Run, and save.")
     work = Work(
         {
             "method": host.method.__name__,

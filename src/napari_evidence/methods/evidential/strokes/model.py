@@ -46,7 +46,7 @@ LEANING = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
+class StrokeContext:
     reader: Reader
     looks: Level | None = None
     """`StrokeModel.looks` of the whole scene, if it has strokes and is small enough."""
@@ -61,7 +61,7 @@ class Context:
     *("colour_say", "nearness_say", "scope", "by_position", "alpha", "sensitivity"),
 )
 @dataclass(frozen=True, eq=False, kw_only=True)
-class StrokeModel(ImageModel[Context]):
+class StrokeModel(ImageModel[StrokeContext]):
     tolerance = RobustModel.tolerance
     units: Units
     histogram: Mixture | None = None
@@ -111,7 +111,7 @@ class StrokeModel(ImageModel[Context]):
     def follows_exposure(self) -> bool:
         return self.histogram is not None
 
-    def context(self, scene: Scene) -> Context:
+    def context(self, scene: Scene) -> StrokeContext:
         held = bool(scene.painted_ids) and can_be_held([scene], len(self.class_ids))
         scene = loaded([scene])[0] if held else scene
         lattice, points = at_lattice(scene) if self.histogram or scene.painted_ids else (None, None)
@@ -120,7 +120,7 @@ class StrokeModel(ImageModel[Context]):
         smoothing = self.colours.smoothing if self.colours else 0.0
         reader = Reader.of(scene, units, self.directions, self.octaves, self.pixel_size, smoothing, unseeded)
         if not (scene.painted_ids and lattice and points):
-            return Context(reader)
+            return StrokeContext(reader)
         return self.painted(
             scene,
             reader,
@@ -128,7 +128,7 @@ class StrokeModel(ImageModel[Context]):
             reader.read(scene, whole(scene)) if held else None,
         )
 
-    def painted(self, scene: Scene, reader: Reader, graph: Graph, reading: Reading | None) -> Context:
+    def painted(self, scene: Scene, reader: Reader, graph: Graph, reading: Reading | None) -> StrokeContext:
         """The context of a scene with strokes, from its whole reading if that can be held."""
         where, ids = scene.strokes
         marks: Marks = np.searchsorted(self.class_ids, ids), *graph.lattice.nearest(where)
@@ -143,7 +143,7 @@ class StrokeModel(ImageModel[Context]):
         without, along = (winners(graph.blurred(each))[graph.present > 0] for each in (coarse, coarse + weights))
         foreground = np.count_nonzero((without != self._background) | (along != self._background))
         moved = np.count_nonzero(without != along) / max(int(foreground), 1)
-        return Context(reader, looks, Level(graph.lattice, weights), float(moved))
+        return StrokeContext(reader, looks, Level(graph.lattice, weights), float(moved))
 
     def looks_on(self, graph: Graph, reading: Reading | None) -> Floats:
         """(K, ...): `looks` at a graph's points. Without a reading it is that of the colours alone."""
@@ -182,7 +182,7 @@ class StrokeModel(ImageModel[Context]):
     def _background(self) -> int:
         return self.class_ids.index(self.background or self.class_ids[0])
 
-    def local_pass(self, scene: Scene, context: Context) -> LocalPass:
+    def local_pass(self, scene: Scene, context: StrokeContext) -> LocalPass:
         ids, reader, held, position = self.class_ids, context.reader, context.looks, context.position
         fusion = Fusion.with_alpha(Window.gaussian(REACH, scene.anisotropy()), self.alpha, ROUNDS)
         foreground = np.arange(len(ids)) != self._background
@@ -217,7 +217,7 @@ class StrokeModel(ImageModel[Context]):
             weights, reader.units, Halo(reach, fusion.halo.margin), Evidence(len(ids), temper=TEMPER), maps
         )
 
-    def refit(self, scenes: Sequence[Scene]) -> Updates[Context]:
+    def refit(self, scenes: Sequence[Scene]) -> Updates[StrokeContext]:
         """The model takes the scenes' own range for that of its fit."""
         unseeded = self.unseeded and settled(self.unseeded.refit(list(map(bare, scenes))), self.tolerance).model()
         yield Update(0.0, partial(replace, self, units=measure_units(scenes), unseeded=unseeded))  # type: ignore[arg-type]
