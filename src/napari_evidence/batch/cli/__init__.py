@@ -15,7 +15,7 @@ from .flags import GUIDES, MEASURING, OPTIONS, PATTERN, in_flags, make_plan, wit
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
-Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Image files, or folders of them.")]
+InputPaths = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Image files, or folders of them.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where results go.")]
 
 
@@ -35,7 +35,7 @@ def main(
 @app.command()
 @with_flags("evidential", "mixture", "kmeans")
 def segment(
-    inputs: Inputs,
+    inputs: InputPaths,
     output: Folder,
     method: Annotated[
         Literal["evidential", "mixture", "kmeans"],
@@ -57,7 +57,7 @@ def segment(
 @app.command()
 @with_flags("shape")
 def shape(
-    inputs: Inputs,
+    inputs: InputPaths,
     output: Folder,
     prior: Annotated[
         Path | None, typer.Option(exists=True, help="Foreground probabilities to start from.", rich_help_panel=GUIDES)

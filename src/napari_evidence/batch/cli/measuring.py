@@ -20,7 +20,7 @@ from .jobs import failure, key_of
 from .loading import naming
 from .monitor import Monitor
 from .outputs.objects import frames, numbered, series_of, write_pooled, write_table
-from .outputs.records import Record, background_of, records_in
+from .outputs.records import OutputRecord, background_of, records_in
 from .outputs.reports import POOLED, SUMMARY
 from .outputs.writing import output_names
 from .plan import IMAGE_ROLE, Item, Plan
@@ -41,7 +41,7 @@ def measure_files(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
     if plan.overwrite and plan.objects is not None:
         check_inputs_are_spared(items, plan)
     plan.folder.mkdir(parents=True, exist_ok=True)
-    reports = Record(plan.folder, "measurements")
+    reports = OutputRecord(plan.folder, "measurements")
     reports.is_done(None, [SUMMARY, POOLED], plan.overwrite)
 
     failed, skipped = [], 0
@@ -67,7 +67,7 @@ def measure_files(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
 
 def _measure(item: Item, plan: Plan) -> bool:
     """False if it has been done before."""
-    record, key = Record(plan.folder, PREFIX + item.name), key_of(item, plan)
+    record, key = OutputRecord(plan.folder, PREFIX + item.name), key_of(item, plan)
     names = output_names(item, replace(plan, objects={}))
     outputs = [names["table"], *[names["objects"]] * (plan.objects is not None)]
     outputs += [names["outlines"]] if plan.geojson else []

@@ -18,7 +18,7 @@ from ..formats.reading import read_image
 from ..tables import write_csv
 from .display import Display
 from .loading import naming
-from .outputs.records import Record
+from .outputs.records import OutputRecord
 
 Rows = list[dict[str, Any]]
 ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
@@ -35,7 +35,7 @@ OUTPUTS = (
 
 
 def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display: Display) -> None:
-    record = Record(folder, "reproduce")
+    record = OutputRecord(folder, "reproduce")
     key = {"version": __version__, "hands": hands and hands.resolve()}
     record.is_done(key, OUTPUTS, overwrite)
     stack = _read_hands(hands) if hands else simulation.shape_stack()

@@ -17,7 +17,7 @@ from ..formats.reading import read_image
 from ..formats.writing import write_like
 from .jobs import ItemStatus, failure, is_done, key_of, planned_model, whole_result
 from .loading import Loaded, load, naming, pooled_arguments, separate_images
-from .outputs.records import OverwriteError, Record, digest_of, input_record
+from .outputs.records import OutputRecord, OverwriteError, digest_of, input_record
 from .outputs.writing import ItemResult, write_outputs
 from .plan import METHODS, Item, Plan
 from .pooling import POOL_BYTES, Watch, alike, save_model, try_loading
@@ -54,7 +54,7 @@ def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[ItemS
             yield failure(loaded.item, error)
     if not stack:
         return
-    prior = Record(plan.folder, "shape")
+    prior = OutputRecord(plan.folder, "shape")
     prior_done = bool(plan.model) or prior.is_done(together, [PRIOR], plan.overwrite)
     if prior_done and not waiting and not plan.save_model:
         return

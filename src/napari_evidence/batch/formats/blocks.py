@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ...measure.grid import Box
 from .limits import check_whole
 
 LAZY_FROM = 2**27
 """Values. Smaller images are read whole."""
 BLOCK_BYTES = 2**22
-Region = tuple[slice, ...]
 
 
 def is_large(shape: tuple[int, ...]) -> bool:
@@ -20,9 +20,9 @@ def is_large(shape: tuple[int, ...]) -> bool:
 
 
 def pixels(
-    read: Callable[[Region], np.ndarray], shape: tuple[int, ...], dtype: np.dtype, chunks: tuple[int, ...], lazy: bool
+    read: Callable[[Box], np.ndarray], shape: tuple[int, ...], dtype: np.dtype, chunks: tuple[int, ...], lazy: bool
 ) -> Any:
-    """The array of which `read` gives any region. It should hold a path and no open file, to be sent to a cluster."""
+    """The array of which `read` gives any box. It should hold a path and no open file, to be sent to a cluster."""
     if not lazy and not is_large(shape):
         return read(tuple(slice(0, length) for length in shape))
     import dask.array as da
@@ -32,7 +32,7 @@ def pixels(
     return da.map_blocks(partial(_block, read), chunks=blocks, meta=np.empty((0,) * len(shape), dtype))
 
 
-def _block(read: Callable[[Region], np.ndarray], block_info: Any) -> np.ndarray:
+def _block(read: Callable[[Box], np.ndarray], block_info: Any) -> np.ndarray:
     return read(tuple(slice(*ends) for ends in block_info[None]["array-location"]))
 
 
@@ -45,11 +45,11 @@ def block_shape(shape: tuple[int, ...], dtype: np.dtype, chunks: tuple[int, ...]
     return tuple(-(-sizes[0] // chunk) * chunk for sizes, chunk in zip(blocks, chunks, strict=True))
 
 
-def plane_by_plane(read: Callable[..., np.ndarray], region: Region, counting: int) -> np.ndarray:
-    """Fill a region whose first `counting` axes count planes, from `read(*indices)`."""
-    ranges = [range(part.start, part.stop) for part in region[:counting]]
+def plane_by_plane(read: Callable[..., np.ndarray], box: Box, counting: int) -> np.ndarray:
+    """Fill a box whose first `counting` axes count planes, from `read(*indices)`."""
+    ranges = [range(part.start, part.stop) for part in box[:counting]]
     planes = [
         read(*(indices[at] for indices, at in zip(ranges, place, strict=True)))
         for place in np.ndindex(*map(len, ranges))
     ]
-    return np.stack(planes).reshape([part.stop - part.start for part in region])
+    return np.stack(planes).reshape([part.stop - part.start for part in box])

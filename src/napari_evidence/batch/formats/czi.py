@@ -10,9 +10,9 @@ import numpy as np
 from pylibCZIrw import czi
 
 from .axes import with_channels, without_single_axes
-from .blocks import Region, pixels, plane_by_plane
+from .blocks import Box, pixels, plane_by_plane
 from .limits import RefusedError, check_claim, check_complete, check_series
-from .raster import Raster, Request, Timing
+from .raster import Raster, ReadOptions, Timing
 
 TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
 IMAGE = "Metadata/Information/Image/Dimensions"
@@ -31,10 +31,10 @@ def _scenes(file: Any) -> list[tuple[int | None, Any]]:
     return scenes or [(None, file.total_bounding_rectangle_no_pyramid)]
 
 
-def read(path: Path, request: Request) -> Raster:
+def read(path: Path, options: ReadOptions) -> Raster:
     with czi.open_czi(str(path)) as file:
-        notes = check_series(request.series, len(scenes := _scenes(file)))
-        scene, box = scenes[request.series or 0]
+        notes = check_series(options.series, len(scenes := _scenes(file)))
+        scene, box = scenes[options.series or 0]
         sizes = {axis: end for axis, (_, end) in file.total_bounding_box.items() if axis not in "YX"}
         shape = (sizes.pop("T"), sizes.pop("C"), sizes.pop("Z"), box.h, box.w)
         check_claim(shape, np.dtype("u1"), path.stat().st_size)
@@ -49,7 +49,7 @@ def read(path: Path, request: Request) -> Raster:
     if sum((tile.logicalRect.w, tile.logicalRect.h) == (box.w, box.h) for tile in tiles) < prod(shape[:3]):
         dtype = np.dtype("f4")  # A mosaic, or a run that was stopped, has gaps.
     read = partial(_read, path.absolute(), scene, (box.x, box.y), dtype)
-    data = pixels(read, (*shape, 3 if colour else 1), dtype, (1, 1, 1, TILE, TILE, 3), request.lazy)
+    data = pixels(read, (*shape, 3 if colour else 1), dtype, (1, 1, 1, TILE, TILE, 3), options.lazy)
     distances = metadata.iterfind("Metadata/Scaling/Items/Distance")
     step = float(metadata.findtext(f"{IMAGE}/T/Positions/Interval/Increment") or 0)
     raster = Raster(
@@ -83,8 +83,8 @@ def _least_bytes(tile: Any) -> int:
     return 0 if tile.compressionModeRaw else size.w * size.h * np.dtype(TYPES[kind]).itemsize
 
 
-def _read(path: Path, scene: int | None, corner: tuple[int, int], dtype: np.dtype, region: Region) -> np.ndarray:
-    rows, columns = region[3:5]
+def _read(path: Path, scene: int | None, corner: tuple[int, int], dtype: np.dtype, box: Box) -> np.ndarray:
+    rows, columns = box[3:5]
     window = (corner[0] + columns.start, corner[1] + rows.start, columns.stop - columns.start, rows.stop - rows.start)
     with czi.open_czi(str(path)) as file:
 
@@ -93,10 +93,10 @@ def _read(path: Path, scene: int | None, corner: tuple[int, int], dtype: np.dtyp
             values = file.read(window, at, scene)[..., ::-1].astype(dtype)  # From BGR.
             if dtype.kind == "f":
                 covered = np.zeros(values.shape[:2], bool)
-                for box in (tile.logicalRect for tile in _tiles(file, window, {**at, "S": scene})):
-                    top, left = box.y - window[1], box.x - window[0]
-                    covered[max(0, top) : top + box.h, max(0, left) : left + box.w] = True
+                for rect in (tile.logicalRect for tile in _tiles(file, window, {**at, "S": scene})):
+                    top, left = rect.y - window[1], rect.x - window[0]
+                    covered[max(0, top) : top + rect.h, max(0, left) : left + rect.w] = True
                 values[~covered] = np.nan
             return values
 
-        return plane_by_plane(plane, region, 3)
+        return plane_by_plane(plane, box, 3)

@@ -10,9 +10,9 @@ import pydicom
 from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 
 from .axes import without_single_axes
-from .blocks import Region, pixels, plane_by_plane
+from .blocks import Box, pixels, plane_by_plane
 from .limits import BEST_COMPRESSION, DAMAGED, RefusedError, check_claim, check_complete, check_series, check_whole
-from .raster import Raster, Request, Timing
+from .raster import Raster, ReadOptions, Timing
 from .registry import family, files_in
 
 UNEVEN = 0.1
@@ -86,18 +86,18 @@ def _grouped(files: list[Path]) -> list[list[Any]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def read(path: Path, request: Request) -> Raster:
-    notes = check_series(request.series, len(groups := _groups(path)))
-    headers = groups[request.series or 0]
+def read(path: Path, options: ReadOptions) -> Raster:
+    notes = check_series(options.series, len(groups := _groups(path)))
+    headers = groups[options.series or 0]
     if "Rows" not in (first := headers[0]):
         raise RefusedError(f"{Path(first.filename).name} holds no image; if it should, {DAMAGED}")
-    colour = first.SamplesPerPixel == 3 or (first.PhotometricInterpretation == "PALETTE COLOR" and not request.as_ids)
+    colour = first.SamplesPerPixel == 3 or (first.PhotometricInterpretation == "PALETTE COLOR" and not options.as_ids)
     plane = (first.Rows, first.Columns, 3)[: 2 + colour]
     frames = [frame for header in headers for frame in _frames(header)]
     grid, placement = _arranged(frames)
-    read = functools.partial(_read, grid, request.as_ids)
-    dtype = _values(frames[0], request.as_ids).dtype
-    data = pixels(read, (*grid.shape, *plane), dtype, (1, 1, *plane), request.lazy)
+    read = functools.partial(_read, grid, options.as_ids)
+    dtype = _values(frames[0], options.as_ids).dtype
+    data = pixels(read, (*grid.shape, *plane), dtype, (1, 1, *plane), options.lazy)
     raster = without_single_axes(Raster(data, "tzyxc"[: data.ndim], unit="millimeter", colour=colour, notes=notes))
     if step := first.get("FrameTime"):
         raster = replace(raster, timing=Timing(float(step), "millisecond"))
@@ -145,8 +145,8 @@ def _arranged(frames: list[Frame]) -> tuple[np.ndarray, np.ndarray | None]:
     return grid, np.column_stack([along * sizes["x"], down * sizes["y"], step, places[0]])
 
 
-def _read(grid: np.ndarray, as_ids: bool, region: Region) -> np.ndarray:
-    return plane_by_plane(lambda *at: _values(grid[at], as_ids)[region[2:]], region, 2)
+def _read(grid: np.ndarray, as_ids: bool, box: Box) -> np.ndarray:
+    return plane_by_plane(lambda *at: _values(grid[at], as_ids)[box[2:]], box, 2)
 
 
 def _values(frame: Frame, as_ids: bool) -> np.ndarray:

@@ -13,8 +13,8 @@ from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine, from_gcps
 
-from .blocks import Region, pixels
-from .raster import Raster, Request
+from .blocks import Box, pixels
+from .raster import Raster, ReadOptions
 from .sidecars import sidecars
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -24,18 +24,18 @@ TRUE_TO_SCALE = 0.01
 """A projection such as UTM, whose lengths are within this share of those on the ground, is taken at its word."""
 
 
-def on_map(raster: Raster, path: Path, request: Request, nodata_is_hidden: bool = False) -> Raster:
+def on_map(raster: Raster, path: Path, options: ReadOptions, nodata_is_hidden: bool = False) -> Raster:
     with rasterio.open(path.absolute()) as file:
         if (file.height, file.width) != (raster.length("y"), raster.length("x")):  # GDAL sees only the first series.
             return raster
         flags = set(file.mask_flag_enums[0])
         has_own_mask = flags == {MaskFlags.per_dataset}
         hides_more = MaskFlags.all_valid not in flags and not nodata_is_hidden
-        if has_own_mask or (hides_more and not (request.as_ids and file.nodata == 0)):
+        if has_own_mask or (hides_more and not (options.as_ids and file.nodata == 0)):
             read = partial(_masked, path.absolute())
             masked = pixels(read, file.shape, np.dtype(bool), file.block_shapes[0], raster.is_lazy)
             raster = raster.hiding(masked[tuple(slice(None) if axis in "yx" else None for axis in raster.axes)])
-        if (bands := raster.length("c")) <= file.count and not request.as_ids:
+        if (bands := raster.length("c")) <= file.count and not options.as_ids:
             along = [bands if axis == "c" else 1 for axis in raster.axes]
             raster = raster.rescaled(*(np.reshape(terms[:bands], along) for terms in (file.scales, file.offsets)))
             raster = replace(raster, channel_names=raster.channel_names or file.descriptions[:bands])
@@ -55,9 +55,9 @@ def on_map(raster: Raster, path: Path, request: Request, nodata_is_hidden: bool 
     return _in_metres(raster) if crs else raster
 
 
-def _masked(path: Path, region: Region) -> np.ndarray:
+def _masked(path: Path, box: Box) -> np.ndarray:
     with rasterio.open(path) as file:
-        return file.dataset_mask(window=rasterio.windows.Window.from_slices(*region)) == 0
+        return file.dataset_mask(window=rasterio.windows.Window.from_slices(*box)) == 0
 
 
 def _in_metres(raster: Raster) -> Raster:

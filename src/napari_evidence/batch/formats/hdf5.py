@@ -7,9 +7,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from .blocks import Region, pixels
+from .blocks import Box, pixels
 from .limits import RefusedError, check_claim, check_complete, check_series
-from .raster import UNKNOWN, Raster, Request
+from .raster import UNKNOWN, Raster, ReadOptions
 from .units import in_one_unit, unit_named
 
 
@@ -21,13 +21,13 @@ def series(path: Path) -> list[str]:
         return [name for name, array in arrays if array.ndim >= 2 and array.dtype.kind in "biuf"]
 
 
-def read(path: Path, request: Request) -> Raster:
+def read(path: Path, options: ReadOptions) -> Raster:
     if not (names := series(path)):
         raise RefusedError("it holds no array of numbers with two or more axes")
-    notes = check_series(request.series, len(names))
+    notes = check_series(options.series, len(names))
     with h5py.File(path) as file:
-        stored = file[name := names[request.series or 0]]
-        if not request.as_ids:  # Blank chunks need not be stored.
+        stored = file[name := names[options.series or 0]]
+        if not options.as_ids:  # Blank chunks need not be stored.
             check_claim(stored.shape, stored.dtype, held := stored.id.get_storage_size())
             check_complete(stored.is_virtual or (_has_all_chunks(stored) if stored.chunks else held > 0))
         shape, dtype, chunks = stored.shape, stored.dtype.newbyteorder("="), stored.chunks or (1,) * stored.ndim
@@ -41,7 +41,7 @@ def read(path: Path, request: Request) -> Raster:
         stated = zip("xyz", attributes["element_size_um"][::-1], strict=False)
         sizes = {axis: (size, "um") for axis, size in stated}
     unit = unit_named(sizes["x"][1]) if "x" in sizes else None
-    data = pixels(partial(_read, path.absolute(), name), shape, dtype, chunks, request.lazy)
+    data = pixels(partial(_read, path.absolute(), name), shape, dtype, chunks, options.lazy)
     return Raster(data, axes, in_one_unit(sizes, unit), unit, notes=notes)
 
 
@@ -50,6 +50,6 @@ def _has_all_chunks(stored: h5py.Dataset) -> bool:
     return bool(stored.id.get_num_chunks() >= np.ceil(np.divide(stored.shape, stored.chunks)).prod())
 
 
-def _read(path: Path, name: str, region: Region) -> np.ndarray:
+def _read(path: Path, name: str, box: Box) -> np.ndarray:
     with h5py.File(path) as file:
-        return np.asarray(file[name][region], file[name].dtype.newbyteorder("="))
+        return np.asarray(file[name][box], file[name].dtype.newbyteorder("="))

@@ -12,7 +12,7 @@ import SimpleITK as sitk
 from ...core.atomic import whole_or_nothing
 from .axes import without_single_axes
 from .limits import BEST_GZIP, check_claim, check_complete, check_series, check_whole
-from .raster import Raster, Request, in_order
+from .raster import Raster, ReadOptions, in_order
 from .units import in_one_unit, unit_named
 
 HEADER_BYTES = 2**16
@@ -39,8 +39,8 @@ def _unpacked_size(path: Path) -> int:
         return sum(len(unpacker.decompress(piece)) for piece in iter(partial(file.read, HEADER_BYTES), b""))
 
 
-def read(path: Path, request: Request) -> Raster:
-    check_series(request.series, 1)
+def read(path: Path, options: ReadOptions) -> Raster:
+    check_series(options.series, 1)
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.ReadImageInformation()

@@ -8,9 +8,9 @@ import liffile
 import numpy as np
 
 from .axes import letters_for, with_channels
-from .blocks import Region, pixels
+from .blocks import Box, pixels
 from .limits import check_complete, check_series
-from .raster import Raster, Request, Timing
+from .raster import Raster, ReadOptions, Timing
 
 
 def series(path: Path) -> list[str]:
@@ -25,10 +25,10 @@ def _images(file: liffile.LifFile) -> list[tuple[Any, int]]:
     return [(image, tile) for image in images for tile in range(image.sizes.get("M", 1))]
 
 
-def read(path: Path, request: Request) -> Raster:
+def read(path: Path, options: ReadOptions) -> Raster:
     with liffile.LifFile(path) as file:
-        notes = check_series(request.series, len(images := _images(file)))
-        image, _ = images[request.series or 0]
+        notes = check_series(options.series, len(images := _images(file)))
+        image, _ = images[options.series or 0]
         block = image.memory_block
         check_complete(image.nbytes <= block.size and block.offset + block.size <= path.stat().st_size)
         sizes = {axis: image.sizes[axis] for axis in _axes(image)}
@@ -39,9 +39,9 @@ def read(path: Path, request: Request) -> Raster:
         dyes = list(map(str, image.coords.get("C", ["Ch0"])))
         names = tuple(colours if dyes[0] == "Ch0" else dyes)
     chunks = tuple(length if axis in "XS" else 1 for axis, length in sizes.items())
-    read = partial(_read, path.absolute(), request.series or 0)
+    read = partial(_read, path.absolute(), options.series or 0)
     raster = Raster(
-        pixels(read, tuple(sizes.values()), image.dtype, chunks, request.lazy),
+        pixels(read, tuple(sizes.values()), image.dtype, chunks, options.lazy),
         letters_for(sizes),
         {axis.lower(): step * 1e6 for axis, step in steps.items() if axis in "ZYX"},
         "micrometer",
@@ -58,10 +58,10 @@ def _axes(image: Any) -> list[str]:
     return sorted((axis for axis in image.sizes if axis != "M"), key="TCZYXS".find)
 
 
-def _read(path: Path, number: int, region: Region) -> np.ndarray:
+def _read(path: Path, number: int, box: Box) -> np.ndarray:
     with liffile.LifFile(path) as file:
         image, tile = _images(file)[number]
         stored = image.asarray(mode="r", out=None if "S" in image.sizes else "memmap")  # Colours are swapped in place.
         stored = stored[tuple(tile if axis == "M" else slice(None) for axis in image.sizes)]
         axes = [axis for axis in image.sizes if axis != "M"]
-        return np.array(stored.transpose([axes.index(axis) for axis in _axes(image)])[region], order="C")
+        return np.array(stored.transpose([axes.index(axis) for axis in _axes(image)])[box], order="C")

@@ -8,16 +8,16 @@ import numpy as np
 from mrcfile import utils
 
 from ...core.atomic import whole_or_nothing
-from .blocks import Region, pixels
+from .blocks import Box, pixels
 from .limits import BEST_GZIP, check_claim, check_complete, check_series, check_whole
-from .raster import Raster, Request
+from .raster import Raster, ReadOptions
 
 PLACING = ("nxstart", "nystart", "nzstart", "mx", "my", "mz", "cella", "cellb", "mapc", "mapr", "maps", "origin")
 IMOD_STAMP = 1146047817
 
 
-def read(path: Path, request: Request) -> Raster:
-    check_series(request.series, 1)
+def read(path: Path, options: ReadOptions) -> Raster:
+    check_series(options.series, 1)
     with mrcfile.open(path, header_only=True) as file:
         header, sizes = file.header.copy(), file.voxel_size
     shape, dtype = tuple(map(int, utils.data_shape_from_header(header))), utils.data_dtype_from_header(header)
@@ -30,7 +30,7 @@ def read(path: Path, request: Request) -> Raster:
         data = mrcfile.read(path).astype(dtype)
     else:
         check_complete(np.prod(shape, dtype=float) * dtype.itemsize < path.stat().st_size)
-        data = pixels(partial(_read, path.absolute(), dtype), shape, dtype, (1,) * len(shape), request.lazy)
+        data = pixels(partial(_read, path.absolute(), dtype), shape, dtype, (1,) * len(shape), options.lazy)
 
     order = [int(header[name]) for name in ("maps", "mapr", "mapc")]
     space = "".join(" xyz"[axis] for axis in order) if sorted(order) == [1, 2, 3] and len(shape) > 2 else "zyx"
@@ -47,9 +47,9 @@ def read(path: Path, request: Request) -> Raster:
     )
 
 
-def _read(path: Path, dtype: np.dtype, region: Region) -> np.ndarray:
+def _read(path: Path, dtype: np.dtype, box: Box) -> np.ndarray:
     with mrcfile.mmap(path) as file:
-        return np.array(file.data[region]).astype(dtype, copy=False)
+        return np.array(file.data[box]).astype(dtype, copy=False)
 
 
 def write(path: Path, raster: Raster) -> None:

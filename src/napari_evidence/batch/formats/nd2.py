@@ -9,9 +9,9 @@ import nd2
 import numpy as np
 
 from .axes import letters_for, with_channels
-from .blocks import Region, pixels, plane_by_plane
+from .blocks import Box, pixels, plane_by_plane
 from .limits import BEST_GZIP, check_claim, check_complete, check_series
-from .raster import Raster, Request, Timing
+from .raster import Raster, ReadOptions, Timing
 
 FRAME = "CYXS"
 """The axes that one stored frame has."""
@@ -24,9 +24,9 @@ def series(path: Path) -> list[str]:
         return names if len(names) == file.sizes.get("P", 1) else [""] * file.sizes.get("P", 1)
 
 
-def read(path: Path, request: Request) -> Raster:
+def read(path: Path, options: ReadOptions) -> Raster:
     with nd2.ND2File(path) as file:
-        notes = check_series(request.series, file.sizes.get("P", 1))
+        notes = check_series(options.series, file.sizes.get("P", 1))
         packed = file.is_legacy or file.attributes.compressionType in ("lossless", "lossy")
         check_claim(file.shape, file.dtype, path.stat().st_size, BEST_GZIP if packed else 1)
         frames = prod(length for axis, length in file.sizes.items() if axis not in FRAME)
@@ -38,9 +38,9 @@ def read(path: Path, request: Request) -> Raster:
         periods = [getattr(loop.parameters, "periodMs", 0) for loop in file.experiment if loop.type == "TimeLoop"]
         dtype, colour = file.dtype, file.is_rgb
     chunks = tuple(length if axis in FRAME else 1 for axis, length in sizes.items())
-    read = partial(_read, path.absolute(), request.series or 0)
+    read = partial(_read, path.absolute(), options.series or 0)
     raster = Raster(
-        pixels(read, tuple(sizes.values()), dtype, chunks, request.lazy),
+        pixels(read, tuple(sizes.values()), dtype, chunks, options.lazy),
         letters_for(sizes),
         spacing,
         "micrometer",
@@ -58,9 +58,9 @@ def _whole_frames(file: Any, size: int) -> int:
     return sum(length >= size or length == -1 for length in stored)  # Some files do not state the length.
 
 
-def _read(path: Path, position: int, region: Region) -> np.ndarray:
+def _read(path: Path, position: int, box: Box) -> np.ndarray:
     with nd2.ND2File(path) as file:
         loops = {axis: length for axis, length in file.sizes.items() if axis not in FRAME}
         frames = np.arange(prod(loops.values())).reshape(tuple(loops.values()))
         frames = frames[tuple(position if axis == "P" else slice(None) for axis in loops)]
-        return plane_by_plane(lambda *at: file.read_frame(frames[at])[region[frames.ndim :]], region, frames.ndim)
+        return plane_by_plane(lambda *at: file.read_frame(frames[at])[box[frames.ndim :]], box, frames.ndim)

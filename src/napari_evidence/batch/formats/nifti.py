@@ -10,12 +10,12 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from ...core.atomic import whole_or_nothing
 from .limits import BEST_GZIP, check_claim, check_series, check_whole
-from .raster import Raster, Request, Timing, in_order
+from .raster import Raster, ReadOptions, Timing, in_order
 from .units import TIMES, unit_named
 
 
-def read(path: Path, request: Request) -> Raster:
-    check_series(request.series, 1)
+def read(path: Path, options: ReadOptions) -> Raster:
+    check_series(options.series, 1)
     image: Any = nibabel.load(path, mmap=False)
     header = image.header
     compression = BEST_GZIP if path.suffix.lower() == ".gz" else 1

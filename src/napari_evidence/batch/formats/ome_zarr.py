@@ -12,7 +12,7 @@ import zarr
 from ..pyramid import write_pyramid
 from .blocks import block_shape
 from .limits import BEST_COMPRESSION, RefusedError, check_claim, check_series, check_whole
-from .raster import UNKNOWN, Raster, Request, Timing
+from .raster import UNKNOWN, Raster, ReadOptions, Timing
 from .registry import stem
 from .units import TIMES, in_one_unit, unit_named
 
@@ -43,17 +43,17 @@ def fields(path: Path) -> list[tuple[Path, str, str]]:
     return [(path / image.relative_to(within), f"{stem(plate)}_{well}_{image.name}", well) for image, well in found]
 
 
-def read(path: Path, request: Request) -> Raster:
+def read(path: Path, options: ReadOptions) -> Raster:
     node: Any = zarr.open(store=path, mode="r")
     if {"plate", "well"} & set(_attributes(node)):
         raise RefusedError("it is a plate or a well; name an image inside it, such as A/1/0")
     names = series(path)
-    notes = check_series(request.series, len(names))
-    node = node[name] if (name := names[request.series or 0]) else node
+    notes = check_series(options.series, len(names))
+    node = node[name] if (name := names[options.series or 0]) else node
     if isinstance(node, zarr.Array):
         dimensions: Any = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
         axes = "".join(map(_letter, dimensions)) if dimensions else UNKNOWN * node.ndim
-        return Raster(_pixels(node, path, request), axes, notes=notes)
+        return Raster(_pixels(node, path, options), axes, notes=notes)
     if "multiscales" not in (attributes := _attributes(node)):
         raise RefusedError("it is a Zarr group without an OME image, or unfinished; name an image inside it")
 
@@ -61,13 +61,13 @@ def read(path: Path, request: Request) -> Raster:
     described = [{"name": axis} if isinstance(axis, str) else axis for axis in pyramid.get("axes", "tczyx")]
     properties = attributes.get("image-label", {}).get("properties", ())
     raster = Raster(
-        _pixels(node[pyramid["datasets"][0]["path"]], path, request),
+        _pixels(node[pyramid["datasets"][0]["path"]], path, options),
         "".join(_letter(axis["name"], axis.get("type")) for axis in described),
         channel_names=tuple(channel.get("label", "") for channel in attributes.get("omero", {}).get("channels", ())),
         background=next((label["label-value"] for label in properties if label.get("background")), None),
         notes=notes,
     )
-    return _calibrated(raster, pyramid, [axis.get("unit") for axis in described], request.as_ids)
+    return _calibrated(raster, pyramid, [axis.get("unit") for axis in described], options.as_ids)
 
 
 def _calibrated(raster: Raster, pyramid: dict[str, Any], spellings: list[str | None], as_ids: bool) -> Raster:
@@ -127,11 +127,11 @@ def _letter(name: str | None, kind: str | None = None) -> str:
     return name if name in tuple("tczyx") else {"time": "t", "channel": "c", "band": "c"}.get(kind or name, UNKNOWN)
 
 
-def _pixels(stored: zarr.Array, path: Path, request: Request) -> Any:
+def _pixels(stored: zarr.Array, path: Path, options: ReadOptions) -> Any:
     check_whole(stored.chunks, stored.dtype)
-    if stored.size < LAZY_FROM and not request.lazy:
+    if stored.size < LAZY_FROM and not options.lazy:
         return stored[...]
-    if not request.as_ids:  # Blank chunks are not stored, so strokes on a huge image rightly take next to no room.
+    if not options.as_ids:  # Blank chunks are not stored, so strokes on a huge image rightly take next to no room.
         held = 0
         for held in accumulate(file.stat().st_size for file in path.rglob("*") if file.is_file()):
             if held * BEST_COMPRESSION >= stored.nbytes:

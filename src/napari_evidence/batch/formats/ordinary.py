@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from .limits import BLOCK_ROUTE, RefusedError, check_claim, check_series
-from .raster import Raster, Request
+from .raster import Raster, ReadOptions
 from .sidecars import sidecars
 
 # Pillow refuses pictures over 179 megapixels, and warns from half of that, which is ordinary for us.
@@ -20,13 +20,13 @@ def parts(path: Path, series: int | None) -> list[Path]:
     return [path, *sidecars(path)]
 
 
-def read(path: Path, request: Request) -> Raster:
-    check_series(request.series, 1)
-    raster = _read_picture(path, request.as_ids)
+def read(path: Path, options: ReadOptions) -> Raster:
+    check_series(options.series, 1)
+    raster = _read_picture(path, options.as_ids)
     if sidecars(path):
         from .geo import on_map
 
-        return on_map(raster, path, request)
+        return on_map(raster, path, options)
     return raster
 
 

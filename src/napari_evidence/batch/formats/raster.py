@@ -11,7 +11,7 @@ import numpy as np
 UNKNOWN = "?"
 
 
-class Request(NamedTuple):
+class ReadOptions(NamedTuple):
     """What a format's `read` is asked for."""
 
     series: int | None = None

@@ -11,7 +11,7 @@ import numpy as np
 from .axes import Layout, name_axes, without_single_axes
 from .limits import DAMAGED, RefusedError
 from .places import check_same_place, turned
-from .raster import Raster, Request, in_order
+from .raster import Raster, ReadOptions, in_order
 from .registry import module_for
 from .units import unit_named
 
@@ -20,17 +20,17 @@ AS_STORED = Layout()
 
 def read_image(path: Path, layout: Layout = AS_STORED) -> Raster:
     """An image with a letter for every axis, only the chosen channels, and NaN where it has no data."""
-    return pick_channels(_settled(open_raster(path, Request(layout.series)), layout), layout.channel)
+    return pick_channels(_settled(open_raster(path, ReadOptions(layout.series)), layout), layout.channel)
 
 
 def describe_image(path: Path, layout: Layout = AS_STORED) -> Raster:
     """As `read_image`, for its axes, shape and calibration. Where the format allows, no pixels are read yet."""
-    return pick_channels(_settled(open_raster(path, Request(layout.series, lazy=True)), layout), layout.channel)
+    return pick_channels(_settled(open_raster(path, ReadOptions(layout.series, lazy=True)), layout), layout.channel)
 
 
 def read_labels(path: Path, layout: Layout = AS_STORED) -> Raster:
     """A file of ids on its own, with 0 where it has no data."""
-    ids = open_raster(path, Request(layout.series, as_ids=True))
+    ids = open_raster(path, ReadOptions(layout.series, as_ids=True))
     ids = _settled(_one_colour(ids) if ids.colour else ids, layout)
     data = _filled(ids.data, 0)
     return replace(ids, data=data.astype(np.int64) if ids.converted else data)  # They were floats only to hold NaN.
@@ -38,12 +38,12 @@ def read_labels(path: Path, layout: Layout = AS_STORED) -> Raster:
 
 def read_ids(path: Path, image: Raster, missing: float = 0) -> Any:
     """Seeds or truth, arranged like the labels of the image. Nodata becomes `missing`."""
-    return _arranged(open_raster(path, Request(as_ids=True)), image, missing)
+    return _arranged(open_raster(path, ReadOptions(as_ids=True)), image, missing)
 
 
 def read_mask(path: Path, image: Raster, background: int | None = None) -> Any:
     """True where the ids are neither 0 nor the background, which our own label files name themselves."""
-    stored = open_raster(path, Request(as_ids=True))
+    stored = open_raster(path, ReadOptions(as_ids=True))
     ids = _arranged(stored, image, 0)
     return (ids != 0) & (ids != (stored.background or background or 0))
 
@@ -88,7 +88,7 @@ def parts_of(path: Path, series: int | None = None) -> list[Path]:
         return [path]
 
 
-def open_raster(path: Path, request: Request) -> Raster:
+def open_raster(path: Path, options: ReadOptions) -> Raster:
     """As its format has it, before the user has a say."""
     if not path.exists():
         raise ValueError("there is no such file")
@@ -96,7 +96,7 @@ def open_raster(path: Path, request: Request) -> Raster:
         raise ValueError("the file is empty; copy or export it again")
     module = module_for(path)
     with _explained():
-        raster = module.read(path, request)
+        raster = module.read(path, options)
     if raster.data.dtype.kind not in "biuf":
         raise ValueError(f"its values are of type {raster.data.dtype}; save real numbers, such as their magnitude")
     spacing = {axis: size for axis, size in raster.spacing.items() if 0 < size < np.inf}

@@ -1,6 +1,6 @@
 """Which module reads a path.
 
-Each has `read(path, request)`. It may also have `write(path, raster)`, `series(path)` for the names of the images in a
+Each has `read(path, options)`. It may also have `write(path, raster)`, `series(path)` for the names of the images in a
 file, and `parts(path, series)` for the files that hold one of them.
 """
 

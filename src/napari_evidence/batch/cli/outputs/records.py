@@ -70,7 +70,7 @@ def as_json(value: Any, indent: int | None = None) -> str:
 
 
 @dataclass(frozen=True)
-class Record:
+class OutputRecord:
     """The record of one input, or of the files that describe the whole run."""
 
     folder: Path
@@ -133,12 +133,12 @@ class Record:
             partial.write_text(as_json(contents), encoding="utf-8")
 
 
-def input_record(folder: Path, name: str) -> Record:
-    return Record(folder, f"input-{name}")
+def input_record(folder: Path, name: str) -> OutputRecord:
+    return OutputRecord(folder, f"input-{name}")
 
 
-def records_in(folder: Path, prefix: str = "") -> list[Record]:
-    return [Record(folder, path.stem) for path in sorted((folder / RECORDS).glob(f"{prefix or '[!.]'}*.json"))]
+def records_in(folder: Path, prefix: str = "") -> list[OutputRecord]:
+    return [OutputRecord(folder, path.stem) for path in sorted((folder / RECORDS).glob(f"{prefix or '[!.]'}*.json"))]
 
 
 def outputs_in(folder: Path) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from .... import __version__
 from ....core.atomic import whole_or_nothing
 from ...tables import write_csv
 from ..plan import Item, Plan
-from .records import Record, as_json, records_in
+from .records import OutputRecord, as_json, records_in
 from .sheets import sheet_names, write_sheets
 
 SUMMARY, RUN, POOLED = "summary.csv", "run.json", "objects.csv"
@@ -16,7 +16,7 @@ SUMMARY, RUN, POOLED = "summary.csv", "run.json", "objects.csv"
 def check_reports_are_free(plan: Plan, count: int, pooled: bool = False) -> list[str]:
     """Gives their names."""
     names = [SUMMARY, RUN, *sheet_names(count), *[POOLED] * (pooled or plan.objects is not None)]
-    Record(plan.folder, "reports").is_done(None, names, plan.overwrite)
+    OutputRecord(plan.folder, "reports").is_done(None, names, plan.overwrite)
     return names
 
 
@@ -28,7 +28,7 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
         contents for _, contents in finished if f"{contents['report']['name']}_objects.csv" in contents["outputs"]
     ]
     names = check_reports_are_free(plan, len(finished), bool(counted))
-    own = Record(plan.folder, "reports")
+    own = OutputRecord(plan.folder, "reports")
     own.claim(names)
 
     reports = [contents["report"] for _, contents in finished]

@@ -14,7 +14,7 @@ from ...formats.writing import write_like
 from ..loading import Loaded
 from ..plan import Item, Plan
 from .measures import doubt, scores_against_truth
-from .records import Record, identity
+from .records import OutputRecord, identity
 from .thumbnails import write_thumbnail
 
 
@@ -41,7 +41,7 @@ def output_names(item: Item, plan: Plan) -> dict[str, str]:
     return names | ({"table": f"{item.name}_objects.csv"} if plan.objects is not None else {})
 
 
-def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: Record, key: Any) -> None:
+def write_outputs(loaded: Loaded, found: ItemResult, plan: Plan, record: OutputRecord, key: Any) -> None:
     """Write the outputs and finish the record."""
     if missing := [name for name in plan.maps if name not in found.map_names]:
         raise ValueError(f"this method gives no map {missing[0]!r}; --maps takes {', '.join(found.map_names)}")
@@ -85,7 +85,7 @@ def _named(row: dict[str, Any], names: dict[int, str]) -> dict[str, Any]:
 
 
 def _write(
-    loaded: Loaded, maps: dict[str, Any], background: int | None, plan: Plan, record: Record, scratch: Path
+    loaded: Loaded, maps: dict[str, Any], background: int | None, plan: Plan, record: OutputRecord, scratch: Path
 ) -> dict[str, int]:
     """Gives the counts of objects, if they were asked for."""
     raster, names = loaded.raster, output_names(loaded.item, plan)

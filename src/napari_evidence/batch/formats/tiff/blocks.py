@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from ..blocks import Region, pixels
+from ..blocks import Box, pixels
 from .contents import opened
 
 
@@ -31,8 +31,8 @@ def lazy_series(path: Path, number: int | None, series: tifffile.TiffPageSeries)
     return pixels(read, shape, series.dtype, (1,) * (len(shape) - 5) + within, lazy=True).reshape(series.shape)
 
 
-def _read_mapped(path: Path, dtype: np.dtype, offset: int, shape: tuple[int, ...], region: Region) -> np.ndarray:
-    return np.array(np.memmap(path, dtype, "r", offset, shape)[region], dtype.newbyteorder("="))
+def _read_mapped(path: Path, dtype: np.dtype, offset: int, shape: tuple[int, ...], box: Box) -> np.ndarray:
+    return np.array(np.memmap(path, dtype, "r", offset, shape)[box], dtype.newbyteorder("="))
 
 
 def _segment_shape(page: tifffile.TiffPage) -> tuple[int, ...]:
@@ -42,15 +42,15 @@ def _segment_shape(page: tifffile.TiffPage) -> tuple[int, ...]:
     return (1, *space, page.shaped[-1])
 
 
-def _read_segments(path: Path, number: int | None, modified: int, region: Region) -> np.ndarray:
-    """Decode the strips or tiles of a region that starts where one of them does."""
+def _read_segments(path: Path, number: int | None, modified: int, box: Box) -> np.ndarray:
+    """Decode the strips or tiles of a box that starts where one of them does."""
     planes, decode = _parsed(path, number, modified)
     page = planes.flat[0].keyframe
     sizes = _segment_shape(page)
-    within = region[-5:]
+    within = box[-5:]
     counts = [-(-length // size) for length, size in zip(page.shaped, sizes, strict=True)]
-    block = np.full([part.stop - part.start for part in region], page.nodata, page.dtype)
-    for place, plane in np.ndenumerate(planes[*region[:-5], ...]):
+    block = np.full([part.stop - part.start for part in box], page.nodata, page.dtype)
+    for place, plane in np.ndenumerate(planes[*box[:-5], ...]):
         with Path(plane.parent.filehandle.path).open("rb") as file:
             for corner in itertools.product(
                 *(range(p.start, p.stop, size) for p, size in zip(within, sizes, strict=True))

@@ -10,7 +10,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from ..axes import letters_for, with_channels
 from ..blocks import is_large
-from ..raster import Raster, Request
+from ..raster import Raster, ReadOptions
 from ..sidecars import sidecars
 from .blocks import lazy_series
 from .checks import check_pixels
@@ -22,13 +22,13 @@ FLOAT_EXTREME = 3.4e38
 MIDDLE = 1024
 
 
-def read(path: Path, request: Request) -> Raster:
-    with opened(path, request.series) as chosen:
+def read(path: Path, options: ReadOptions) -> Raster:
+    with opened(path, options.series) as chosen:
         file, series, page = chosen.file, chosen.series, chosen.series.keyframe
         check_pixels(file, series)
-        lazy = request.lazy or is_large(series.shape)
+        lazy = options.lazy or is_large(series.shape)
         raster = Raster(
-            lazy_series(path, request.series, series) if lazy else series.asarray(),
+            lazy_series(path, options.series, series) if lazy else series.asarray(),
             letters_for(series.axes),
             colour=page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR),
             orientation=int(page.tags.valueof(ORIENTATION, 1)),
@@ -36,11 +36,11 @@ def read(path: Path, request: Request) -> Raster:
             notes=chosen.notes,
         )
         tags, beside = placing_tags(page), sidecars(path)
-        raster, transparent = _without_alpha(calibrated(raster, chosen), page, request.as_ids, bool(tags or beside))
-        nodata = _nodata(raster, page, request.as_ids)
+        raster, transparent = _without_alpha(calibrated(raster, chosen), page, options.as_ids, bool(tags or beside))
+        nodata = _nodata(raster, page, options.as_ids)
         if file.is_imagej:  # There a palette or an inversion is only a way to show measured values.
-            raster = with_imagej_values(raster, file.imagej_metadata or {}, request.as_ids)
-        elif not request.as_ids:
+            raster = with_imagej_values(raster, file.imagej_metadata or {}, options.as_ids)
+        elif not options.as_ids:
             raster = _as_seen(raster, page)
         for missing in (transparent, nodata):
             if missing is not None:
@@ -50,7 +50,7 @@ def read(path: Path, request: Request) -> Raster:
             return raster
     from ..geo import on_map
 
-    raster = on_map(raster, path, request, nodata_is_hidden=bool(page.extrasamples) or NODATA in page.tags)
+    raster = on_map(raster, path, options, nodata_is_hidden=bool(page.extrasamples) or NODATA in page.tags)
     return raster if beside else replace(raster, header={**raster.header, "tags": tags})
 
 
