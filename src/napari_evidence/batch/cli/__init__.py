@@ -88,12 +88,7 @@ def measure(
     **flags: Any,
 ) -> None:
     """Measure the objects of label files, from this program or any other."""
-    with _explaining() as display, _collecting_seldom():
-        plan = make_plan(output, "measure", flags)
-        from .measuring import measure_files
-
-        complete = measure_files(labels, plan, display)
-    raise typer.Exit(0 if complete else 1)
+    _run(labels, output, "measure", flags)
 
 
 @app.command()
@@ -115,7 +110,10 @@ def reproduce(
 def _run(inputs: list[Path], folder: Path, method: str, flags: dict[str, Any], **more: Any) -> None:
     with _explaining() as display, _collecting_seldom():
         plan = make_plan(folder, method, flags, **more)
-        from .running import run
+        if method == "measure":
+            from .measuring import measure_files as run
+        else:
+            from .running import run
 
         complete = run(inputs, plan, display)
     raise typer.Exit(0 if complete else 1)

@@ -65,6 +65,7 @@ SPLITTING = ("no_split", "eagerness", "min_size")
 NUMBERING, RELATED = (*SPLITTING, "no_fill_holes", "drop_border"), ("image", "parents", "children", "geojson")
 NEEDS = {
     "unit": "spacing",
+    "adapt": "model",
     **dict.fromkeys(("truth_is", "ignore"), "truth"),
     **dict.fromkeys((*NUMBERING, *RELATED, "grow_from"), "objects"),
     "grow_distance": "grow_from",
@@ -105,42 +106,13 @@ def with_flags(*methods: str, common: dict[str, Flag] = COMMON) -> Callable[[Cal
 
 
 def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = False, **patterns: Any) -> Plan:
-    """Check the flags against each other, before any file is read."""
+    """Check the flags, before any file is read."""
     given = {name: value for name, value in flags.items() if value is not None}
     options = {name: value for name, value in given.items() if name not in COMMON}
     files = _only(given, "seeds", "mask", "truth", "grow_from", "parents", "children") | _images(given.get("image", ()))
     patterns = {role: str(path) for role, path in (patterns | files).items() if path}
-    model, axes = given.get("model"), given.get("axes", "").lower()
-    for name in options:
-        if name not in METHODS[method].options:
-            raise _refusal(name, f"is not an option of the method {method}")
-        if model and name not in ("sensitivity", "background"):
-            raise _refusal(name, "belongs to a fit, which --model replaces")
-    if model and (clash := "save_model" if "save_model" in given else "prior" if "prior" in patterns else ""):
-        raise _refusal(clash, "belongs to a fit, which --model replaces")
-    if adapt and not model:
-        raise _refusal("adapt", "needs --model")
-    for name, needed in NEEDS.items():
-        if (
-            given.get(name, False) is not False
-            and not given.get(needed)
-            and (method != "measure" or name not in (*RELATED, "grow_distance"))
-        ):
-            raise _refusal(name, f"needs {_dashed(needed)}")
-        if given.get(name, False) is not False and name in SPLITTING and "grow_from" in given:
-            raise _refusal(name, "belongs to splitting, which --grow-from replaces")
-    if "class_prior" in patterns and method != "evidential":
-        raise _refusal("class_prior", f"is not an option of the method {method}")
-    if axes and not (len(set(axes) & set("tczyx")) == len(axes) and {"y", "x"} <= set(axes)):
-        raise _refusal("axes", f"takes y, x and any of t, c and z, each once; got {axes!r}")
-    if "unit" in given and not unit_named(given["unit"]):
-        raise _refusal("unit", f"takes a length such as nm, um or mm; got {given['unit']!r}")
-    series = given.get("series", "")
-    if series not in ("", "all") and not series.isdecimal():
-        raise _refusal("series", f"takes a number from 0 up, or all; got {series!r}")
-    spacing = _numbers(given, "spacing", float)
-    if not all(0 < size < math.inf for size in spacing or ()):
-        raise _refusal("spacing", f"takes sizes above 0; got {given['spacing']!r}")
+    used = [name for name, value in (given | patterns | {"adapt": adapt}).items() if value is not False]
+    _check_together(method, list(options), used)
     objects = {"split": not given["no_split"], "fill_holes": not given["no_fill_holes"]}
     objects = objects | _only(given, "eagerness", "min_size", "drop_border") if given["objects"] else {}
     objects |= {"distance": given["grow_distance"]} if "grow_distance" in given else {}
@@ -148,23 +120,53 @@ def make_plan(folder: Path, method: str, flags: dict[str, Any], adapt: bool = Fa
         folder,
         method,
         options,
-        Layout(
-            axes=axes or None,
-            channel=_numbers(given, "channel", int),
-            spacing=spacing,
-            series=int(series) if series.isdecimal() else None,
-            **_only(given, "unit", "channel_axis", "batch_axis"),
-        ),
-        recursive=given["recursive"],
-        slices=given["slices"],
-        all_series=series == "all",
+        _layout(given),
+        all_series=given.get("series") == "all",
         patterns=patterns,
         scoring=_only(given, "truth_is", "ignore"),
         adapt=adapt,
         may_spawn=True,
         maps=tuple(sorted({name.strip() for name in ",".join(given.get("maps", ())).split(",")} - {""})),
         objects=objects or None,
-        **_only(given, "model", "save_model", "binary", "geojson", "zarr", "overwrite", "scheduler"),
+        **_only(given, "recursive", "slices", "model", "save_model"),
+        **_only(given, "binary", "geojson", "zarr", "overwrite", "scheduler"),
+    )
+
+
+def _check_together(method: str, options: list[str], used: list[str]) -> None:
+    for name in options:
+        if name not in METHODS[method].options:
+            raise _refusal(name, f"is not an option of the method {method}")
+    if "class_prior" in used and method != "evidential":
+        raise _refusal("class_prior", f"is not an option of the method {method}")
+    for name in (*options, *(name for name in used if name in ("save_model", "prior"))):
+        if "model" in used and name not in ("sensitivity", "background"):
+            raise _refusal(name, "belongs to a fit, which --model replaces")
+    for name in used:
+        stands_alone = method == "measure" and name in (*RELATED, "grow_distance")
+        if name in NEEDS and NEEDS[name] not in used and not stands_alone:
+            raise _refusal(name, f"needs {_dashed(NEEDS[name])}")
+        if name in SPLITTING and "grow_from" in used:
+            raise _refusal(name, "belongs to splitting, which --grow-from replaces")
+
+
+def _layout(given: dict[str, Any]) -> Layout:
+    axes, series = given.get("axes", "").lower(), given.get("series", "")
+    if axes and not (len(set(axes) & set("tczyx")) == len(axes) and {"y", "x"} <= set(axes)):
+        raise _refusal("axes", f"takes y, x and any of t, c and z, each once; got {axes!r}")
+    if "unit" in given and not unit_named(given["unit"]):
+        raise _refusal("unit", f"takes a length such as nm, um or mm; got {given['unit']!r}")
+    if series not in ("", "all") and not series.isdecimal():
+        raise _refusal("series", f"takes a number from 0 up, or all; got {series!r}")
+    spacing = _numbers(given, "spacing", float)
+    if not all(0 < size < math.inf for size in spacing or ()):
+        raise _refusal("spacing", f"takes sizes above 0; got {given['spacing']!r}")
+    return Layout(
+        axes=axes or None,
+        channel=_numbers(given, "channel", int),
+        spacing=spacing,
+        series=int(series) if series.isdecimal() else None,
+        **_only(given, "unit", "channel_axis", "batch_axis"),
     )
 
 

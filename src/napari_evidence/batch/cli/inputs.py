@@ -13,8 +13,8 @@ from pathlib import Path
 from ..formats.reading import parts_of
 from ..formats.registry import ENDINGS, ending, family, stem
 from .finding import find_images
-from .outputs.records import background_of, identity, input_record, outputs_in, records_in
-from .outputs.writing import output_names
+from .outputs.records import background_of, finished_in, identity, outputs_in
+from .outputs.writing import output_names, record_of
 from .plan import Item, Plan
 
 NAME = re.compile(r"\{name(?::([^={}]+)=([^{}]*))?\}")
@@ -66,7 +66,7 @@ def check_inputs_are_spared(items: list[Item], plan: Plan) -> None:
     read = {identity(path) for path in (*images, *(path for item in items for path in item.companions.values()))}
     at_stake = [plan.save_model] if plan.save_model else []
     for item in items:
-        earlier = input_record(plan.folder, item.name).read().get("outputs", ())
+        earlier = record_of(item, plan).read().get("outputs", ())
         at_stake += [plan.folder / name for name in (*output_names(item, plan).values(), *earlier)]
     for path in at_stake:
         if identity(path) in read:
@@ -108,10 +108,9 @@ def _namesake(image: Item, names: Iterable[str], folder: Path) -> Path:
 def _distinct_names(items: list[Item], plan: Plan) -> list[str]:
     """The name that an earlier run gave, or the file's; where two share it, with their folders, format or a digest."""
     earlier = {}
-    for record in records_in(plan.folder, "input-"):
-        if report := (stored := record.read()).get("report"):
-            source = report.get("source") or identity(Path(report["file"]))
-            earlier[source, stored["key"].get("layout", {}).get("series") or 0] = report["name"]
+    for stored in finished_in(plan.folder).values():
+        source = stored["report"].get("source") or identity(Path(stored["report"]["file"]))
+        earlier[source, stored["key"].get("layout", {}).get("series") or 0] = stored["report"]["name"]
     kept = [earlier.get((identity(item.path), item.layout(plan).series or 0)) for item in items]
     namings: list[Callable[[Item], str]] = [
         lambda item: f"{item.path.absolute().parent.name}_{item.name}",

@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from ... import __version__
+from ...core.input.arrays import is_lazy
 from ...core.model.result import Result
 from ...core.model.steps import Steps, drain
 from ..formats.reading import parts_of
 from .flags import in_flags
 from .loading import load
-from .outputs.records import OverwriteError, fingerprint_of, input_record
-from .outputs.writing import ItemResult, output_names, write_outputs
+from .outputs.records import OverwriteError, fingerprint_of
+from .outputs.writing import ItemResult, output_names, record_of, write_outputs
 from .plan import METHODS, Item, Plan
 
 UNSETTLED = "The fit had not settled when it reached --max-iterations."
+Watch = Callable[[Steps], Result]
+"""Runs a method to its end."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ def key_of(item: Item, plan: Plan) -> dict[str, Any]:
     files = {"image": item.path, **item.companions} | ({"model": plan.model} if plan.model else {})
     for role, path in files.items():
         if not path.exists():
-            raise ValueError("there is no such file" if role == "image" else _lacking(role, path))
+            remedy = "; with --save-model, the seeds of some inputs serve for all" * (role == "seeds")
+            lacking = f"its {role} file {path} does not exist{remedy}"
+            raise ValueError("there is no such file" if role == "image" else lacking)
     layout = item.layout(plan)
     series = dict.fromkeys(("image", "after"), layout.series)
     return {
@@ -50,20 +54,12 @@ def key_of(item: Item, plan: Plan) -> dict[str, Any]:
     }
 
 
-def _lacking(role: str, path: Path) -> str:
-    remedy = "; with --save-model, the seeds of some inputs serve for all" * (role == "seeds")
-    return f"its {role} file {path} does not exist{remedy}"
-
-
 def is_done(item: Item, plan: Plan, key: Any) -> bool:
-    record = input_record(plan.folder, item.name)
-    outputs = list(output_names(item, plan).values())
-    return record.is_done(key, outputs, plan.overwrite) and record.thumbnail.exists()
+    record, outputs = record_of(item, plan), list(output_names(item, plan).values())
+    return record.is_done(key, outputs, plan.overwrite) and (plan.method == "measure" or record.thumbnail.exists())
 
 
-def segment_item(
-    item: Item, plan: Plan, *, large: bool = False, watch: Callable[[Steps], Result] = drain
-) -> ItemStatus:
+def segment_item(item: Item, plan: Plan, *, large: bool = False, watch: Watch = drain) -> ItemStatus:
     """Segment one input, unless its record says that this has been done. No error of one input escapes."""
     try:
         key = key_of(item, plan)
@@ -77,11 +73,10 @@ def segment_item(
         arguments = loaded.arguments()
         with measuring_on_the_way():
             if plan.model:
-                adapting = {"adapt": True} if plan.adapt else {}
-                result = planned_model(plan).apply(*loaded.images, **arguments, **adapting)
+                result = planned_model(plan).apply(*loaded.images, **arguments, adapt=plan.adapt)
             else:
                 result = watch(METHODS[plan.method].steps(*loaded.images, **arguments, **plan.options))
-        write_outputs(loaded, whole_result(result), plan, input_record(plan.folder, item.name), key)
+        write_outputs(loaded, whole_result(result), plan, key)
     except Exception as error:  # Decoders raise all kinds, and the other inputs must still be done.
         return failure(item, error)
     return ItemStatus(item, "done")
@@ -100,7 +95,7 @@ def planned_model(plan: Plan) -> Any:
 
 def whole_result(result: Result) -> ItemResult:
     unsettled = () if result.converged else (UNSETTLED,)
-    summary = result.summary_task if hasattr(result.labels, "compute") else result.summary
+    summary = result.summary_task if is_lazy(result.labels) else result.summary
     notes = (*result.notes, *unsettled)
     names = dict(zip(result.model.class_ids, result.model.class_names or (), strict=False))
     return ItemResult(partial(getattr, result), result.map_names, result.background, summary, notes, names)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..formats.axes import Layout
 from ..formats.places import check_same_place, check_same_scale, is_along_its_axes, turned
 from ..formats.raster import Raster, in_order
 from ..formats.reading import pick_channels, read_ids, read_image, read_mask
@@ -82,9 +81,9 @@ def naming(role: str, path: Path) -> Iterator[None]:
 
 def _read_class_prior(path: Path, image: Raster) -> Any:
     """The classes lie along the one axis that the image's space lacks."""
-    prior = read_image(path, Layout())
+    prior = read_image(path)
     check_same_place(prior, image)
-    space = image.label_axes.replace("t", "")
+    space = image.spatial_axes
     extra = [axis for axis in prior.axes if axis not in space]
     if len(extra) != 1:
         raise ValueError(f"it needs one image for each class, but has shape {prior.data.shape}")

@@ -10,69 +10,57 @@ import numpy as np
 from ...core.atomic import scratch_beside
 from ...core.model.steps import drain
 from ...measure.series import Numbering
-from ..formats.geojson import check_can_be_outlined, write_geojson
+from ..formats.geojson import check_can_be_outlined
 from ..formats.raster import Raster
 from ..formats.reading import describe_image, read_labels
-from ..formats.writing import write_like
-from ..tables import write_csv
 from .inputs import check_inputs_are_spared, find_items
-from .jobs import failure, key_of
+from .jobs import ItemStatus, failure, is_done, key_of
 from .loading import naming
 from .monitor import Monitor
-from .outputs.objects import frames, numbered, series_of, write_pooled, write_table
-from .outputs.records import OutputRecord, background_of, records_in
-from .outputs.reports import POOLED, SUMMARY
-from .outputs.writing import output_names
+from .outputs.objects import frames, numbered, series_of, write_objects, write_pooled
+from .outputs.records import MEASURED, SEGMENTED, background_of, finished_in, records_in
+from .outputs.reports import POOLED, SUMMARY, free_reports, write_summary
+from .outputs.writing import output_names, record_of
 from .plan import IMAGE_ROLE, Item, Plan
+from .running import conclude, follow
 
-PREFIX = "measured-"
-"""Of the records, which a run of `segment` must not take for its own."""
+REPORTS = [SUMMARY, POOLED]
 
 
 def measure_files(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
     """Tell whether every input now has its table."""
-    if records_in(plan.folder, "input-"):
-        raise ValueError(
-            f"{plan.folder} holds the results of a segmentation; write the measurements to another folder."
-        )
+    if records_in(plan.folder, SEGMENTED):
+        raise ValueError(f"{plan.folder} holds the results of a segmentation; write the tables to another folder.")
     items, _ = find_items(paths, plan)
     if not items:
         raise ValueError("There is no label file among the inputs. Subfolders are searched only with --recursive.")
     if plan.overwrite and plan.objects is not None:
         check_inputs_are_spared(items, plan)
     plan.folder.mkdir(parents=True, exist_ok=True)
-    reports = OutputRecord(plan.folder, "measurements")
-    reports.is_done(None, [SUMMARY, POOLED], plan.overwrite)
+    reports = free_reports(plan, REPORTS)
 
-    failed, skipped = [], 0
-    for done, item in enumerate(items):
-        monitor.advance("Files", done, len(items))
-        try:
-            skipped += not _measure(item, plan)
-        except Exception as error:  # Decoders raise all kinds, and the other inputs must still be done.
-            why = failure(item, error).why
-            monitor.complain(f"{item.path}: {why}")
-            failed.append({"name": item.name, "file": str(item.path), "status": "failed", "notes": why})
-    monitor.advance("Files", len(items), len(items))
-
-    finished = [stored for record in records_in(plan.folder, PREFIX) if "report" in (stored := record.read())]
-    reports.claim([SUMMARY, POOLED])
-    write_csv(plan.folder / SUMMARY, [stored["report"] for stored in finished] + failed)
+    outcomes = follow((_measure_item(item, plan) for item in items), len(items), monitor)
+    finished = finished_in(plan.folder, MEASURED).values()
+    reports.claim(REPORTS)
+    failures = [(outcome.item, outcome.why) for outcome in outcomes if outcome.why]
+    write_summary(plan.folder, [stored["report"] for stored in finished], failures)
     write_pooled(plan.folder / POOLED, finished)
-    reports.finish(None, [SUMMARY, POOLED], {})
-    done = len(items) - skipped - len(failed)
-    monitor.say(f"{done} done, {skipped} skipped, {len(failed)} failed. See {plan.folder / POOLED}")
-    return not failed
+    reports.finish(None, REPORTS, {})
+    return conclude(outcomes, plan.folder / POOLED, monitor)
 
 
-def _measure(item: Item, plan: Plan) -> bool:
-    """False if it has been done before."""
-    record, key = OutputRecord(plan.folder, PREFIX + item.name), key_of(item, plan)
-    names = output_names(item, replace(plan, objects={}))
-    outputs = [names["table"], *[names["objects"]] * (plan.objects is not None)]
-    outputs += [names["outlines"]] if plan.geojson else []
-    if record.is_done(key, outputs, plan.overwrite):
-        return False
+def _measure_item(item: Item, plan: Plan) -> ItemStatus:
+    try:
+        if is_done(item, plan, key := key_of(item, plan)):
+            return ItemStatus(item, "skipped")
+        _measure(item, plan, key)
+    except Exception as error:  # As in segment_item.
+        return failure(item, error)
+    return ItemStatus(item, "done")
+
+
+def _measure(item: Item, plan: Plan, key: Any) -> None:
+    record, names = record_of(item, plan), output_names(item, plan)
     raster = _calibrated(read_labels(item.path, item.layout(plan)), item)
     ids, background = raster.data, raster.background or background_of(item.path)
     if "c" in raster.axes:
@@ -92,18 +80,10 @@ def _measure(item: Item, plan: Plan) -> bool:
             everywhere = np.broadcast_to(True, ids.shape)
             ids = numbered(series, raster, everywhere, [], ids, Numbering(distance=distance), scratch / "grown")
         table = drain(series.measure(frames(ids, raster)))
-        record.claim(outputs)
-        if plan.objects is not None:
-            write_like(plan.folder / names["objects"], ids, raster.axes, raster, 0)
-        if plan.geojson:
-            write_geojson(plan.folder / names["outlines"], ids, table, raster)
-    write_table(plan.folder / names["table"], table)
-    source = {"name": item.name, "file": str(item.path), "status": "done", **item.place()}
-    unit = raster.unit or ("" if raster.spacing else "pixel")
-    record.finish(
-        key, outputs, source | {"objects": len(table["label"]), "unit": unit, "notes": " ".join(raster.notes)}
-    )
-    return True
+        record.claim(list(names.values()))
+        write_objects(plan.folder, names, ids, table, raster)
+    report = {"name": item.name, "file": str(item.path), **item.place(), "objects": len(table["label"])}
+    record.finish(key, list(names.values()), report | {"unit": raster.size_unit, "notes": " ".join(raster.notes)})
 
 
 def _calibrated(labels: Raster, item: Item) -> Raster:

@@ -6,16 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.atomic import whole_or_nothing
-from ...core.model.result import Result
-from ...core.model.steps import Steps
-from .jobs import UNSETTLED, ItemStatus, failure
+from .jobs import UNSETTLED, ItemStatus, Watch, failure
 from .loading import Loaded, load, pooled_arguments, separate_images
 from .outputs.records import OverwriteError, fingerprint
 from .plan import METHODS, Item, Plan
 
 POOL_BYTES = 2**30
 """The most pixel data that a fit holds in memory."""
-Watch = Callable[[Steps], Result]
 
 
 def fit_pooled_model(items: list[Item], plan: Plan, watch: Watch, say: Callable[[str], None]) -> Plan:
@@ -71,7 +68,7 @@ def try_loading(item: Item, plan: Plan) -> Loaded | ItemStatus:
 
 def alike(pool: Iterable[Loaded]) -> tuple[list[Loaded], list[Loaded]]:
     """The inputs with the commonest number of spatial axes and of channels, and the others."""
-    kinds = [(loaded, (len(loaded.raster.label_axes.replace("t", "")), loaded.raster.length("c"))) for loaded in pool]
+    kinds = [(loaded, (len(loaded.raster.spatial_axes), loaded.raster.length("c"))) for loaded in pool]
     commonest = Counter(kind for _, kind in kinds).most_common(1)
     usual = [loaded for loaded, kind in kinds if kind == commonest[0][0]]
     return usual, [loaded for loaded, kind in kinds if kind != commonest[0][0]]

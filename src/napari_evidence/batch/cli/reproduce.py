@@ -13,7 +13,6 @@ from ...core import simulation
 from ...core.atomic import whole_or_nothing
 from ...measure.scores import score
 from ...methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
-from ..formats.axes import Layout
 from ..formats.reading import read_image
 from ..tables import write_csv
 from .display import Display
@@ -65,7 +64,7 @@ def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display:
 def _read_hands(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     def read(path: Path) -> np.ndarray:
         with naming("hands", path):
-            return read_image(path, Layout()).data
+            return read_image(path).data
 
     paths = sorted(folder.glob("hand_*[0-9].png"))
     if not paths:

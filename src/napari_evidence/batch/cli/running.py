@@ -12,8 +12,8 @@ from pathlib import Path
 from .inputs import check_inputs_are_spared, find_items
 from .jobs import ItemStatus, failure, planned_model, segment_item
 from .monitor import Cancelled, Monitor
-from .outputs.records import input_record
-from .outputs.reports import SUMMARY, check_reports_are_free, write_reports
+from .outputs.reports import SUMMARY, free_reports, report_names, write_reports
+from .outputs.writing import record_of
 from .plan import Item, Plan
 from .pooling import fit_pooled_model
 from .stacks import segment_stack
@@ -34,25 +34,35 @@ def run(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
     if plan.overwrite:
         check_inputs_are_spared(items, plan)
     plan.folder.mkdir(parents=True, exist_ok=True)
-    check_reports_are_free(plan, len(items))
+    free_reports(plan, report_names(plan, len(items)))
 
+    outcomes = follow(_outcomes(items, plan, monitor), len(items), monitor)
+    if sum(outcome.status == "kept" for outcome in outcomes) < len(items):
+        write_reports(plan, [(outcome.item, outcome.why) for outcome in outcomes if outcome.why])
+    _print_scores([outcome.item for outcome in outcomes if not outcome.why], plan, monitor)
+    return conclude(outcomes, plan.folder / SUMMARY, monitor) and len(outcomes) == len(items)
+
+
+def follow(coming: Generator[ItemStatus, None, None], total: int, monitor: Monitor) -> list[ItemStatus]:
+    """Show each outcome as it comes, until the last or until the run is cancelled."""
     outcomes = []
-    monitor.advance("Files", 0, len(items))
-    with suppress(Cancelled), closing(_outcomes(items, plan, monitor)) as coming:
+    monitor.advance("Files", 0, total)
+    with suppress(Cancelled), closing(coming):
         for outcome in coming:
             outcomes.append(outcome)
-            monitor.advance("Files", len(outcomes), len(items))
+            monitor.advance("Files", len(outcomes), total)
             if outcome.why:
                 monitor.complain(f"{outcome.item.path}: {outcome.why}")
             monitor.check()
+    return outcomes
+
+
+def conclude(outcomes: list[ItemStatus], table: Path, monitor: Monitor) -> bool:
+    """Give the closing line, and tell whether none failed."""
     counts = Counter(outcome.status for outcome in outcomes)
-    if counts["kept"] < len(items):
-        failures = sorted(((o.item, o.why) for o in outcomes if o.why), key=lambda failed: failed[0].name)
-        write_reports(plan, failures)
-    _print_scores([outcome.item for outcome in outcomes if not outcome.why], plan, monitor)
     failed = counts["failed"] + counts["kept"]
-    monitor.say(f"{counts['done']} done, {counts['skipped']} skipped, {failed} failed. See {plan.folder / SUMMARY}")
-    return not failed and len(outcomes) == len(items)
+    monitor.say(f"{counts['done']} done, {counts['skipped']} skipped, {failed} failed. See {table}")
+    return not failed
 
 
 def _with_model(plan: Plan) -> Plan:
@@ -101,6 +111,6 @@ def _for_workers(item: Item, plan: Plan) -> tuple[Item, Plan]:
 def _print_scores(items: list[Item], plan: Plan, monitor: Monitor) -> None:
     if "truth" not in plan.patterns or not items:
         return
-    scores = [input_record(plan.folder, item.name).read()["report"]["scores"] for item in items]
+    scores = [record_of(item, plan).read()["report"]["scores"] for item in items]
     accuracy, kappa = (sum(score[name] for score in scores) / len(scores) for name in ("accuracy", "kappa"))
     monitor.say(f"Mean accuracy {accuracy:.2%} and kappa {kappa:.3f} over {len(scores)} files")

@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from ...core.model.result import Result
-from ..formats.axes import Layout
 from ..formats.places import turned
 from ..formats.raster import Raster
 from ..formats.reading import read_image
 from ..formats.writing import write_like
-from .jobs import ItemStatus, failure, is_done, key_of, planned_model, whole_result
+from .jobs import ItemStatus, Watch, failure, is_done, key_of, planned_model, whole_result
 from .loading import Loaded, load, naming, pooled_arguments, separate_images
-from .outputs.records import OutputRecord, OverwriteError, digest_of, input_record
+from .outputs.records import OutputRecord, OverwriteError, digest_of
 from .outputs.writing import ItemResult, write_outputs
 from .plan import METHODS, Item, Plan
-from .pooling import POOL_BYTES, Watch, alike, save_model, try_loading
+from .pooling import POOL_BYTES, alike, save_model, try_loading
 
 PRIOR = "shape_prior.tif"
 
@@ -73,7 +72,7 @@ def segment_stack(items: list[Item], plan: Plan, watch: Watch) -> Iterator[ItemS
         if item.name in waiting:
             try:
                 found = _part_of(result, summary, positions, loaded, _pixel(loaded) / _pixel(stack[0]))
-                write_outputs(loaded, found, plan, input_record(plan.folder, item.name), keys[item.name])
+                write_outputs(loaded, found, plan, keys[item.name])
                 yield ItemStatus(item, "done")
             except Exception as error:  # As in segment_item.
                 yield failure(item, error)
@@ -94,7 +93,7 @@ def _fit_shape(frames: list[Loaded], plan: Plan, watch: Watch) -> Result:
         return planned_model(plan).apply(images, **arguments)
     if path := frames[0].item.companions.get("prior"):
         with naming("prior", path):
-            prior = read_image(path, Layout())
+            prior = read_image(path)
             arguments["prior"] = prior.data.mean(axis=prior.position("c")) if "c" in prior.axes else prior.data
     return watch(METHODS["shape"].steps(images, **arguments, **plan.options))
 
@@ -112,8 +111,7 @@ def _part_of(
     result: Result, summary: Callable[[], list[dict[str, Any]]], positions: range, loaded: Loaded, zoom: float
 ) -> ItemResult:
     """One file's share of the result. The stack has one pixel size, and the file's own is `zoom` times that."""
-    axes = loaded.raster.label_axes
-    space = len(axes.replace("t", ""))
+    whole, axes, space = whole_result(result), loaded.raster.label_axes, len(loaded.raster.spatial_axes)
 
     def read(name: str) -> Any:
         maps = getattr(result, name)
@@ -133,11 +131,11 @@ def _part_of(
     own = tuple(f"Image {position}: " for position in positions)
     notes = tuple(
         note.partition(": ")[2] if note.startswith(own) and "t" not in axes else note
-        for note in whole_result(result).notes
+        for note in whole.notes
         if note.startswith(own) or not note.startswith("Image ")
     )
     map_names = tuple(name for name in result.map_names if name != "prior")
-    return replace(whole_result(result), read=read, map_names=map_names, summary=lambda: rows, notes=notes)
+    return replace(whole, read=read, map_names=map_names, summary=lambda: rows, notes=notes)
 
 
 def _read_when_needed(loaded: Loaded, plan: Plan) -> Loaded:

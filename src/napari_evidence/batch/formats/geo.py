@@ -43,9 +43,8 @@ def on_map(raster: Raster, path: Path, options: ReadOptions, nodata_is_hidden: b
         transform, crs = (from_gcps(points), points_crs) if points else (file.transform, file.crs)
     if transform.is_identity or transform.is_degenerate:
         worlds = [file.name for file in sidecars(path) if file.suffix.lower().endswith(("w", "wld"))]
-        return (
-            raster.noting(f"{worlds[0]} was not used: it needs six plain numbers, one to a line.") if worlds else raster
-        )
+        why = "it needs six plain numbers, one to a line"
+        return raster.noting(f"{worlds[0]} was not used: {why}.") if worlds else raster
     if not crs and (projection := path.with_suffix(".prj")).is_file():
         crs = CRS.from_user_input(projection.read_text(encoding="utf-8-sig", errors="replace"))
     centred = transform * Affine.translation(0.5, 0.5)

@@ -1,7 +1,6 @@
 """The outlines of a map's objects, as RFC 7946 has them: in longitude and latitude, and wound to the left."""
 
 import json
-from collections.abc import Mapping
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -21,8 +20,8 @@ def check_can_be_outlined(raster: Raster) -> None:
         raise ValueError("--geojson needs the objects in memory, and this map is too large; cut it into tiles")
 
 
-def write_geojson(path: Path, ids: Any, table: Mapping[str, np.ndarray], source: Raster) -> None:
-    """A feature for each row of the table, with its measures."""
+def write_geojson(path: Path, ids: Any, rows: list[dict[str, Any]], source: Raster) -> None:
+    """A feature for each row of the objects' table, with its measures."""
     from rasterio import features, warp
 
     ids = np.asarray(ids, np.int32)
@@ -32,14 +31,13 @@ def write_geojson(path: Path, ids: Any, table: Mapping[str, np.ndarray], source:
     for outline, (_, label) in zip(outlines, shapes, strict=True):  # One that crosses 180 degrees has been cut in two.
         pieces = [outline["coordinates"]] if outline["type"] == "Polygon" else outline["coordinates"]
         polygons.setdefault(int(label), []).extend(map(_wound, pieces))
-    rows = zip(*(column.tolist() for column in table.values()), strict=True)
     objects = [
         {
             "type": "Feature",
-            "geometry": {"type": "MultiPolygon", "coordinates": polygons[label]},
-            "properties": {name: value if np.isfinite(value) else None for name, value in zip(table, row, strict=True)},
+            "geometry": {"type": "MultiPolygon", "coordinates": polygons[row["label"]]},
+            "properties": {name: value if np.isfinite(value) else None for name, value in row.items()},
         }
-        for label, row in zip(table["label"].tolist(), rows, strict=True)
+        for row in rows
     ]
     with whole_or_nothing(path) as partial:
         partial.write_text(json.dumps({"type": "FeatureCollection", "features": objects}), encoding="utf-8")

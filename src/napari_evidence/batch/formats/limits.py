@@ -46,6 +46,5 @@ def check_series(series: int | None, count: int) -> tuple[str, ...]:
     """Refuse a series that does not exist, and give a note if the user has not chosen among several."""
     if series is not None and series >= count:
         raise RefusedError(f"it has {count} series, numbered from 0, so --series {series} does not exist")
-    return (
-        (f"Read the first of {count} series; --series picks another, or all.",) if series is None and count > 1 else ()
-    )
+    note = f"Read the first of {count} series; --series picks another, or all."
+    return (note,) if series is None and count > 1 else ()

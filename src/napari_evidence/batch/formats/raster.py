@@ -74,6 +74,11 @@ class Raster:
     def spatial_axes(self) -> str:
         return "".join(axis for axis in self.axes if axis in "zyx")
 
+    @property
+    def size_unit(self) -> str:
+        """For tables. Empty if the file gives a pixel size without a unit."""
+        return self.unit or ("" if self.spacing else "pixel")
+
     def position(self, axis: str) -> int | None:
         return self.axes.index(axis) if axis in self.axes else None
 

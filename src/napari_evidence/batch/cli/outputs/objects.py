@@ -2,7 +2,7 @@
 
 import csv
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from ....core.model.steps import drain
-from ....measure.series import Numbering, Series, Table, planes, with_planes
+from ....measure.series import Numbering, Series, Table, planes, rows_of, with_planes
 from ...formats.axes import Layout
+from ...formats.geojson import write_geojson
 from ...formats.places import check_same_place, turned
 from ...formats.raster import Raster
 from ...formats.reading import read_ids, read_image
+from ...formats.writing import write_like
 from ...tables import write_rows
 from ..loading import Loaded, naming
 from ..plan import IMAGE_ROLE, Item, Plan
@@ -47,7 +49,7 @@ def series_of(item: Item, raster: Raster, plan: Plan, channels: dict[str, Any], 
             maps[role] = _ids(item, role, raster)
         elif role.startswith(IMAGE_ROLE):
             with naming("image", path):
-                image = read_beside(path, raster, plan)
+                image = _read_beside(path, raster, plan)
             name = role.removeprefix(IMAGE_ROLE).strip()
             channels = with_planes(channels, _planes(image, raster, name or ("image" if channels else "")))
     in_frames = {name: frames(values, raster) for name, values in maps.items()}
@@ -78,7 +80,7 @@ def frames(values: Any, raster: Raster) -> Any:
     return _planes(Raster(values, axes), raster)[""]
 
 
-def read_beside(path: Path, raster: Raster, plan: Plan) -> Raster:
+def _read_beside(path: Path, raster: Raster, plan: Plan) -> Raster:
     """Another image of the same pixels. The user's word on the input's axes holds for it too, where it fits."""
     image = read_image(path)
     if set(image.spatial_axes) != set(raster.spatial_axes) and plan.layout.axes:
@@ -88,11 +90,7 @@ def read_beside(path: Path, raster: Raster, plan: Plan) -> Raster:
     if image.label_shape == raster.label_shape and set(image.label_axes) != set(raster.label_axes):
         letters = iter(raster.label_axes)  # One file calls its pages slices, and the other separate images.
         image = replace(image, axes="".join(axis if axis == "c" else next(letters) for axis in image.axes))
-    lengths = {axis: image.length(axis) for axis in "zyx"} | {"t": max(image.length("t"), raster.length("t"))}
-    if any(raster.length(axis) != length for axis, length in lengths.items()) or image.length("t") not in (
-        1,
-        lengths["t"],
-    ):
+    if any(image.length(axis) != raster.length(axis) for axis in ("tzyx" if image.length("t") > 1 else "zyx")):
         raise ValueError(
             f"it has shape {image.label_shape} and the objects {raster.label_shape}; they must be the same"
         )
@@ -120,15 +118,21 @@ def _coordinates(raster: Raster) -> dict[str, np.ndarray]:
     return {axis: np.r_[scale[axes.index(axis)], raster.origin.get(axis, 0)] for axis in sorted(axes)}
 
 
-def write_table(path: Path, table: Table) -> None:
+def write_objects(folder: Path, names: dict[str, str], ids: Any, table: Table, raster: Raster) -> None:
+    """The table, and the ids and outlines if they are among the `names`."""
+    if "objects" in names:
+        write_like(folder / names["objects"], ids, raster.label_axes, raster, 0)
+    if "outlines" in names:
+        write_geojson(folder / names["outlines"], ids, rows_of(table), raster)
+    # A few rows at a time, as Python's numbers for millions of objects would fill the memory.
     parts = (
         (column[start : start + 4096].tolist() for column in table.values())
         for start in range(0, len(table["label"]), 4096)
     )
-    write_rows(path, list(table), (row for part in parts for row in zip(*part, strict=True)))
+    write_rows(folder / names["table"], list(table), (row for part in parts for row in zip(*part, strict=True)))
 
 
-def write_pooled(path: Path, records: list[dict[str, Any]]) -> None:
+def write_pooled(path: Path, records: Iterable[dict[str, Any]]) -> None:
     """The rows of the inputs' tables, read one by one. A table that has been changed since its run is left out."""
     tables = []
     for record in records:

@@ -16,6 +16,8 @@ from typing import Any
 from ....core.atomic import remove, whole_or_nothing
 
 RECORDS = ".napari-evidence"
+SEGMENTED, MEASURED = "input-", "measured-"
+"""How the names of the inputs' records start."""
 HASHED_BYTES = 2**28
 """Larger files are known by their size and time, because reading them twice would be felt."""
 
@@ -133,12 +135,13 @@ class OutputRecord:
             partial.write_text(as_json(contents), encoding="utf-8")
 
 
-def input_record(folder: Path, name: str) -> OutputRecord:
-    return OutputRecord(folder, f"input-{name}")
-
-
 def records_in(folder: Path, prefix: str = "") -> list[OutputRecord]:
     return [OutputRecord(folder, path.stem) for path in sorted((folder / RECORDS).glob(f"{prefix or '[!.]'}*.json"))]
+
+
+def finished_in(folder: Path, prefix: str = SEGMENTED) -> dict[OutputRecord, dict[str, Any]]:
+    """The records of the inputs that are done, with their contents."""
+    return {record: stored for record in records_in(folder, prefix) if "report" in (stored := record.read())}
 
 
 def outputs_in(folder: Path) -> Iterator[Path]:
@@ -147,16 +150,15 @@ def outputs_in(folder: Path) -> Iterator[Path]:
 
 def results_in(folder: Path) -> list[tuple[Path, Path]]:
     """Each input that is done, with its labels."""
-    stored = [one for record in records_in(folder, "input-") if "report" in (one := record.read())]
     return [
-        (Path(one["report"].get("source", one["report"]["file"])), folder / next(iter(one["outputs"])))
-        for one in stored
+        (Path(stored["report"].get("source", stored["report"]["file"])), folder / next(iter(stored["outputs"])))
+        for stored in finished_in(folder).values()
     ]
 
 
 def report_of(labels: Path) -> dict[str, Any]:
     """The report on an input, if the file is the labels that a run wrote where it lies. Else empty."""
-    stored = input_record(labels.parent, labels.name.rpartition("_labels.")[0]).read()
+    stored = OutputRecord(labels.parent, SEGMENTED + labels.name.rpartition("_labels.")[0]).read()
     if "report" not in stored or labels.name not in stored["outputs"]:
         return {}
     # The first release did not record the background. Its rule was the option, and else the largest class.

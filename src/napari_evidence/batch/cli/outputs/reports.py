@@ -7,38 +7,33 @@ from .... import __version__
 from ....core.atomic import whole_or_nothing
 from ...tables import write_csv
 from ..plan import Item, Plan
-from .records import OutputRecord, as_json, records_in
+from .records import OutputRecord, as_json, finished_in
 from .sheets import sheet_names, write_sheets
 
 SUMMARY, RUN, POOLED = "summary.csv", "run.json", "objects.csv"
 
 
-def check_reports_are_free(plan: Plan, count: int, pooled: bool = False) -> list[str]:
-    """Gives their names."""
-    names = [SUMMARY, RUN, *sheet_names(count), *[POOLED] * (pooled or plan.objects is not None)]
-    OutputRecord(plan.folder, "reports").is_done(None, names, plan.overwrite)
-    return names
+def report_names(plan: Plan, count: int, pooled: bool = False) -> list[str]:
+    return [SUMMARY, RUN, *sheet_names(count), *[POOLED] * (pooled or plan.objects is not None)]
+
+
+def free_reports(plan: Plan, names: list[str]) -> OutputRecord:
+    """Their record, having checked that they may be written."""
+    record = OutputRecord(plan.folder, "measurements" if plan.method == "measure" else "reports")
+    record.is_done(None, names, plan.overwrite)
+    return record
 
 
 def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
     """Describe every finished result in the folder, also those of earlier runs, and this run's failures."""
-    stored = [(record, record.read()) for record in records_in(plan.folder, "input-")]
-    finished = [(record, contents) for record, contents in stored if "report" in contents]
-    counted = [
-        contents for _, contents in finished if f"{contents['report']['name']}_objects.csv" in contents["outputs"]
-    ]
-    names = check_reports_are_free(plan, len(finished), bool(counted))
-    own = OutputRecord(plan.folder, "reports")
+    finished = finished_in(plan.folder)
+    reports = {record: stored["report"] for record, stored in finished.items()}
+    counted = [stored for stored in finished.values() if f"{stored['report']['name']}_objects.csv" in stored["outputs"]]
+    names = report_names(plan, len(finished), bool(counted))
+    own = free_reports(plan, names)
     own.claim(names)
 
-    reports = [contents["report"] for _, contents in finished]
-    rows = [row for report in reports for row in _rows(report)]
-    rows += [
-        {"name": item.name, "file": str(item.path), "status": "failed", **item.place(), "notes": why}
-        for item, why in failures
-    ]
-    places = [column for column in ("well", "series") if any(column in row for row in rows)]
-    write_csv(plan.folder / SUMMARY, rows, columns=("name", "file", "status", *places))
+    write_summary(plan.folder, [row for report in reports.values() for row in _rows(report)], failures)
     if POOLED in names:
         from .objects import write_pooled
 
@@ -48,27 +43,32 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
         **plan.settings(),
         "model": plan.model,
         "patterns": plan.patterns,
-        "inputs": {contents["report"]["name"]: _provenance(contents) for _, contents in finished},
+        "inputs": {stored["report"]["name"]: _provenance(stored) for stored in finished.values()},
     }
     with whole_or_nothing(plan.folder / RUN) as partial:
         partial.write_text(as_json(run, indent=2) + "\n", encoding="utf-8")
-    tiles = sorted(zip(reports, (record.thumbnail for record, _ in finished), strict=True), key=_most_doubtful)
-    write_sheets(plan.folder, [(path, report["name"], _remark(report)) for report, path in tiles])
+    by_doubt = sorted(reports.items(), key=lambda pair: (not pair[1]["warned"], -pair[1]["doubt"]))
+    write_sheets(plan.folder, [(record.thumbnail, report["name"], _remark(report)) for record, report in by_doubt])
     own.finish(None, names, {})
 
 
+def write_summary(folder: Path, done: list[dict[str, Any]], failures: list[tuple[Item, str]]) -> None:
+    rows = [row | {"status": "done"} for row in done] + [
+        {"name": item.name, "file": str(item.path), "status": "failed", **item.place(), "notes": why}
+        for item, why in sorted(failures, key=lambda failure: failure[0].name)
+    ]
+    places = [column for column in ("well", "series") if any(column in row for row in rows)]
+    write_csv(folder / SUMMARY, rows, columns=("name", "file", "status", *places))
+
+
 def _rows(report: dict[str, Any]) -> list[dict[str, Any]]:
-    first = {"name": report["name"], "file": report["file"], "status": "done", **report.get("place", {})}
+    first = {"name": report["name"], "file": report["file"], **report.get("place", {})}
     last = {"unit": report["unit"], "doubt": report["doubt"], **report["scores"], "notes": " ".join(report["notes"])}
     return [first | row | report.get("counts", {}) | last for row in report["classes"]]
 
 
-def _provenance(contents: dict[str, Any]) -> dict[str, Any]:
-    return {"file": contents["report"]["file"], **contents["key"], "outputs": contents["outputs"]}
-
-
-def _most_doubtful(tile: tuple[dict[str, Any], Path]) -> tuple[bool, float]:
-    return not tile[0]["warned"], -tile[0]["doubt"]
+def _provenance(stored: dict[str, Any]) -> dict[str, Any]:
+    return {"file": stored["report"]["file"], **stored["key"], "outputs": stored["outputs"]}
 
 
 def _remark(report: dict[str, Any]) -> str:
