@@ -157,3 +157,34 @@ def test_a_folder_that_cannot_be_replaced_is_kept(monkeypatch, contents):
     with pytest.raises(PermissionError, match="close any program"), whole_or_nothing("kept") as partial:
         partial.mkdir()
     assert contents(".") == {Path("kept/old"): b"old"}
+
+
+def test_results_in_another_format_do_not_clear_the_old_ones_unasked(command, images, contents):
+    command("segment in/a.tif -o out --objects")
+    before = contents("out")
+    assert "--overwrite" in command("segment in/a.tif -o out --zarr", status=1)
+    assert contents("out") == before
+    command("segment in/a.tif -o out --zarr --overwrite")
+    assert [path.name for path in Path("out").glob("a_*")] == ["a_labels.ome.zarr"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("shape in --max-iterations 2", "shape in --max-iterations 2 --prior out/shape_prior.tif"),
+        ("measure mask.tif --objects", "measure mask.tif --parents out/mask_objects.tif"),
+    ],
+)
+def test_overwriting_spares_the_prior_and_the_parents_that_it_reads(command, images, contents, first, second):
+    tifffile.imwrite("mask.tif", np.uint8(images["a"] > 128))
+    command(f"{first} -o out")
+    before = contents("out")
+    assert "is read by this run" in command(f"{second} -o out --overwrite", status=2)
+    assert contents("out") == before
+
+
+def test_overwriting_spares_an_image_that_is_named_like_a_report(command, images, contents):
+    Image.fromarray(images["a"]).save("in/sheet.png")
+    before = contents("in")
+    assert "is read by this run" in command("segment in -o in --method kmeans --overwrite", status=2)
+    assert contents("in") == before

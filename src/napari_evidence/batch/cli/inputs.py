@@ -60,11 +60,11 @@ def _without_seeds(item: Item) -> Item:
     return replace(item, companions={role: path for role, path in item.companions.items() if role != "seeds"})
 
 
-def check_inputs_are_spared(items: list[Item], plan: Plan) -> None:
+def check_inputs_are_spared(items: list[Item], plan: Plan, reports: list[str]) -> None:
     """Not even --overwrite may replace a file that the run reads, or clear it away as an outdated output."""
     images = (part for item in items for part in parts_of(item.path, item.layout(plan).series))
     read = {identity(path) for path in (*images, *(path for item in items for path in item.companions.values()))}
-    at_stake = [plan.save_model] if plan.save_model else []
+    at_stake = [plan.folder / name for name in reports] + ([plan.save_model] if plan.save_model else [])
     for item in items:
         earlier = record_of(item, plan).read().get("outputs", ())
         at_stake += [plan.folder / name for name in (*output_names(item, plan).values(), *earlier)]

@@ -34,8 +34,8 @@ def measure_files(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
     items, _ = find_items(paths, plan)
     if not items:
         raise ValueError("There is no label file among the inputs. Subfolders are searched only with --recursive.")
-    if plan.overwrite and plan.objects is not None:
-        check_inputs_are_spared(items, plan)
+    if plan.overwrite:
+        check_inputs_are_spared(items, plan, REPORTS)
     plan.folder.mkdir(parents=True, exist_ok=True)
     reports = free_reports(plan, REPORTS)
 

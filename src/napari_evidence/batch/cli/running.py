@@ -16,7 +16,7 @@ from .outputs.reports import SUMMARY, free_reports, report_names, write_reports
 from .outputs.writing import record_of
 from .plan import Item, Plan
 from .pooling import fit_pooled_model
-from .stacks import segment_stack
+from .stacks import PRIOR, segment_stack
 from .workers import workers_for
 
 COMMANDS = {"shape_em": "shape", "detect_change": "change"}
@@ -31,10 +31,11 @@ def run(paths: Sequence[Path], plan: Plan, monitor: Monitor) -> bool:
         raise ValueError("There is no image among the inputs. Subfolders are searched only with --recursive.")
     if plan.model:
         plan = _with_model(plan)
+    reports = report_names(plan, len(items))
     if plan.overwrite:
-        check_inputs_are_spared(items, plan)
+        check_inputs_are_spared(items, plan, reports + [PRIOR] * (plan.method == "shape" and not plan.model))
     plan.folder.mkdir(parents=True, exist_ok=True)
-    free_reports(plan, report_names(plan, len(items)))
+    free_reports(plan, reports)
 
     outcomes = follow(_outcomes(items, plan, monitor), len(items), monitor)
     if sum(outcome.status == "kept" for outcome in outcomes) < len(items):

@@ -21,6 +21,8 @@ SEGMENTED, MEASURED = "input-", "measured-"
 HASHED_BYTES = 2**28
 """Larger files are known by their size and time, because reading them twice would be felt."""
 
+OTHER_SETTINGS = "was made from another input, or with other options, model or version"
+
 
 class OverwriteError(ValueError):
     """Going on would replace a file that this run may not replace."""
@@ -109,26 +111,32 @@ class OutputRecord:
             elif known[name] != fingerprint(self.folder / name):
                 why = "was changed after it was written"
             elif not same:
-                why = "was made from another input, or with other options, model or version"
+                why = OTHER_SETTINGS
             else:
                 continue
             if overwrite:
                 return False
             raise OverwriteError(self.folder / name, why)
+        if not (same or overwrite) and "report" in stored and (outdated := self._outdated(outputs)):
+            raise OverwriteError(outdated[0], OTHER_SETTINGS)
         return same and "report" in stored and len(present) == len(outputs)
 
     def claim(self, outputs: Sequence[str]) -> None:
-        """Announce the outputs, and take away untouched ones of the last run that would now mislead."""
-        for name, digest in self.read().get("outputs", {}).items():
-            path = self.folder / Path(name).name
-            if name not in outputs and path.exists() and digest in (None, fingerprint(path)):
-                remove(path)
+        """Announce the outputs, and take away the outdated ones, which would now mislead."""
+        for path in self._outdated(outputs):
+            remove(path)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._write({"outputs": dict.fromkeys(outputs)})
 
     def finish(self, key: Any, outputs: Sequence[str], report: dict[str, Any]) -> None:
         digests = {name: fingerprint(self.folder / name) for name in outputs}
         self._write({"key": key, "outputs": digests, "report": report})
+
+    def _outdated(self, outputs: Sequence[str]) -> list[Path]:
+        """The untouched outputs of the last run that are not among these."""
+        known = self.read().get("outputs", {})
+        others = {self.folder / Path(name).name: digest for name, digest in known.items() if name not in outputs}
+        return [path for path, digest in others.items() if path.exists() and digest in (None, fingerprint(path))]
 
     def _write(self, contents: dict[str, Any]) -> None:
         with whole_or_nothing(self.path) as partial:
