@@ -218,3 +218,11 @@ def test_a_folder_stands_for_its_files_of_the_same_names(command, images):
     command("segment in -o out --mask masks")
     for first, name in enumerate("abc"):
         np.testing.assert_array_equal(labels(name) > 0, rows > first)
+
+
+def test_the_clusters_of_a_pooled_fit_are_paired_with_the_classes_of_a_truth(command):
+    bands = np.indices((30, 60))[1] // 20
+    tifffile.imwrite("a.tif", np.random.default_rng(0).normal(100 * bands, 5).astype(np.float32))
+    tifffile.imwrite("truth.tif", np.uint8([3, 1, 2])[bands])
+    line = "segment a.tif -o out --method kmeans --classes 3 --truth truth.tif --save-model model.npz"
+    assert "accuracy 100.00%" in command(line)

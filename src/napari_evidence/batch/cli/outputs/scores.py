@@ -21,7 +21,8 @@ def scores_against_truth(loaded: Loaded, labels: Any, background: int | None, pl
     truth, axes = loaded.truth, loaded.raster.label_axes
     if truth.ndim < labels.ndim:
         truth = np.broadcast_to(truth[(slice(None),) * axes.index("t") + (None,)], labels.shape)
-    unnamed = plan.method not in ("shape", "change") and not plan.model and "seeds" not in loaded.sources
+    fitted_now = bool(plan.save_model) or not plan.model
+    unnamed = plan.method not in ("shape", "change") and fitted_now and "seeds" not in plan.patterns
     with naming("truth", loaded.item.companions["truth"]):
         found = score(labels, truth, match=unnamed, background=background, **plan.scoring)
     return {
