@@ -186,6 +186,12 @@ def test_the_frames_of_one_dicom_file_are_a_volume_or_a_film():
     assert (read_image(Path("film.dcm")).axes, read_image(Path("film.dcm")).timing.step) == ("tyx", 40)
 
 
+def test_the_labels_of_a_dicom_film_keep_its_time_step(command):
+    vendors.dicom_slice(VOLUME, FrameTime=40).save_as("film.dcm", enforce_file_format=True)
+    command("segment film.dcm -o out --method kmeans")
+    assert read_image(Path("out/film_labels.nii.gz")).timing[:2] == (40, "millisecond")
+
+
 def test_compressed_dicom_and_its_padding():
     writer = sitk.ImageFileWriter()
     writer.SetCompressor("JPEG")

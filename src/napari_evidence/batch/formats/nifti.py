@@ -70,5 +70,8 @@ def _header_for(raster: Raster) -> Any:
         affine = np.vstack([raster.placement * [[-1], [-1], [1]], [0, 0, 0, 1]])  # From LPS.
         header.set_qform(affine, "scanner")
         header.set_sform(affine, "scanner")
-    header.set_xyzt_units("mm" if raster.unit == "millimeter" else None)
+    timing = raster.timing if "t" in raster.axes else None
+    header.set_xyzt_units("mm" if raster.unit == "millimeter" else None, "msec" if timing else None)
+    if timing:  # DICOM's is in milliseconds.
+        header["pixdim"][4] = timing.step
     return header
