@@ -150,3 +150,41 @@ def test_mistakes_are_named(command, line, message, status):
     tifffile.imwrite("a.tif", NUCLEI.astype(np.uint8))
     tifffile.imwrite("small.tif", NUCLEI[:50].astype(np.uint8))
     assert message in " ".join(command(f"{line} -o out", status=status).split())
+
+
+def write_series(name, *images):
+    with tifffile.TiffWriter(name) as file:
+        for image in images:
+            file.write(image)
+
+
+def test_each_series_goes_with_the_same_series_of_another_file(command, table, stains):
+    write_series("dna.ome.tif", stains["dna"], stains["dna"])
+    write_series("marker.ome.tif", stains["marker"], 2 * stains["marker"])
+    write_series("mask.ome.tif", np.uint8(X < 100), np.uint8(X >= 50))
+    tifffile.imwrite("cells.tif", CELL.astype(np.uint8))
+    beside = "--image marker=marker.ome.tif --mask mask.ome.tif --parents cells.tif"
+    command(f"segment dna.ome.tif -o out --method kmeans --series all --objects {beside}")
+    rows = table("out/objects.csv")
+    assert column(rows, "parent") == [1, 2, 2, 3]
+    assert column(rows, "mean_marker") == [10, 20, 40, 60]
+
+
+def test_the_pooled_table_of_label_files_names_their_series(command, table):
+    write_series("a.ome.tif", np.uint8(NUCLEI == 1), np.uint8(NUCLEI))
+    command("measure a.ome.tif -o out --series all")
+    assert [row["series"] for row in table()] == ["Image0", "Image1"]
+    assert [row["series"] for row in table("out/objects.csv")] == ["Image0"] + ["Image1"] * 3
+
+
+def test_a_name_without_the_text_to_replace_is_not_paired_with_itself(command, stains):
+    tifffile.imwrite("a_Actin.tif", stains["actin"])
+    line = "segment a_Actin.tif -o out --method kmeans --objects --image marker={name:actin=marker}.tif"
+    assert "{name:actin=marker}.tif does not exist" in command(line, status=1)
+
+
+def test_results_in_subfolders_are_measured(command, table, stains):
+    tifffile.imwrite("a.tif", stains["dna"])
+    command("segment a.tif -o results/monday --method kmeans --objects")
+    assert "1 done" in command("measure results -o out --recursive")
+    assert column(table(), "objects") == [3]

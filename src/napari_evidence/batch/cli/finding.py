@@ -30,7 +30,7 @@ def _is_folder(path: Path) -> bool:
 
 
 def _in_folder(folder: Path, root: Path, plan: Plan, unknown: list[Path]) -> Iterator[Item]:
-    results = {identity(path) for path in outputs_in(folder)} if folder != root else set()
+    results = {identity(path) for path in outputs_in(folder)} if folder != root and plan.method != "measure" else set()
     inside = {path: family(path) for path in files_in(folder) if identity(path) not in results}
     images = [path for path, kind in inside.items() if kind not in ("", "dicom")]
     if "dicom" in inside.values():
@@ -60,12 +60,16 @@ def _in_file(path: Path, root: Path, plan: Plan) -> Iterator[Item]:
         yield from _each_series(image) if plan.all_series else [image]
 
 
-def _each_series(image: Item) -> list[Item]:
+def titles_in(path: Path) -> list[str]:
+    """What a file calls its series."""
     try:
-        titles = series_in(image.path)
+        return series_in(path)
     except (ValueError, OSError):  # Reading it names the cause.
-        titles = []
-    if len(titles) < 2:
+        return []
+
+
+def _each_series(image: Item) -> list[Item]:
+    if len(titles := titles_in(image.path)) < 2:
         return [image]
     return [replace(image, name=f"{image.name}_s{n}", series=n, title=title) for n, title in enumerate(titles)]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..formats.reading import parts_of
 from ..formats.registry import ENDINGS, ending, family, stem
-from .finding import find_images
+from .finding import find_images, titles_in
 from .outputs.records import background_of, finished_in, identity, outputs_in
 from .outputs.writing import output_names, record_of
 from .plan import Item, Plan
@@ -27,7 +27,7 @@ def find_items(paths: Sequence[Path], plan: Plan) -> tuple[list[Item], list[Path
     Files that go with another input, and what earlier runs wrote, are not inputs.
     """
     images, unknown = find_images(paths, plan)
-    images = _label_files(images, paths, plan) if plan.method == "measure" else images
+    images = _label_files(images, plan) if plan.method == "measure" else images
     items = [_accompanied(image, plan) for image in images]
     taken = {identity(other) for item in items for other in item.companions.values() if other != item.path}
     taken.update(identity(path) for path in outputs_in(plan.folder))
@@ -38,9 +38,10 @@ def find_items(paths: Sequence[Path], plan: Plan) -> tuple[list[Item], list[Path
     return named, [path for path in unknown if identity(path) not in taken]
 
 
-def _label_files(images: list[Item], paths: Sequence[Path], plan: Plan) -> list[Item]:
+def _label_files(images: list[Item], plan: Plan) -> list[Item]:
     """Named after their images. Of a folder of results only the objects count, or with --objects the labels."""
-    results = {identity(file) for path in paths if path.is_dir() for file in outputs_in(path)}
+    searched = {image.path.parent for image in images if image.relative.name}
+    results = {identity(file) for folder in searched for file in outputs_in(folder)}
     wanted = "_labels" if "split" in (plan.objects or {}) else "_objects"
     kept = [image for image in images if identity(image.path) not in results or image.name.endswith(wanted)]
     return [replace(image, name=re.sub("(?<=.)_(objects|labels)$", "", image.name)) for image in kept]
@@ -49,7 +50,12 @@ def _label_files(images: list[Item], paths: Sequence[Path], plan: Plan) -> list[
 def _accompanied(image: Item, plan: Plan) -> Item:
     companions = {role: _companion(image, pattern) for role, pattern in plan.patterns.items()}
     background = background_of(companions["mask"]) if "mask" in companions else None
-    return replace(image, companions=companions, mask_background=background)
+    image = replace(image, companions=companions, mask_background=background)
+    if not (companions and (series := image.layout(plan).series)):
+        return image
+    count = len(titles_in(image.path))
+    paired = {role: series for role, path in companions.items() if len(titles_in(path)) == count}
+    return replace(image, companion_series=paired)
 
 
 def _is_painted(item: Item) -> bool:
@@ -80,6 +86,8 @@ def _companion(image: Item, pattern: str) -> Path:
     places = (Path(), image.path.parent)[: 1 + varies]
     files = [place / _filled_in(pattern, name) for name in names for place in places]
     file = next((file for file in files if file.exists()), files[0])
+    if any(old for old, _ in NAME.findall(pattern)) and identity(file) == identity(image.path):
+        return Path(pattern)  # The name lacks the text to replace, and the input must not stand in for the file.
     if not file.is_dir() or (varies and image.path.is_dir()):
         return file
     if image.well and (file / image.relative).exists():  # The same field of another plate.

@@ -46,7 +46,7 @@ def key_of(item: Item, plan: Plan) -> dict[str, Any]:
             lacking = f"its {role} file {path} does not exist{remedy}"
             raise ValueError("there is no such file" if role == "image" else lacking)
     layout = item.layout(plan)
-    series = dict.fromkeys(("image", "after"), layout.series)
+    series = item.companion_series | dict.fromkeys(("image", "after"), layout.series)
     return {
         "version": __version__,
         **replace(plan, layout=replace(layout, series=layout.series or None)).settings(),

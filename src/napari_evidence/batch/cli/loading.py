@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..formats.axes import Layout
 from ..formats.places import check_same_place, check_same_scale, is_along_its_axes, turned
 from ..formats.raster import Raster, in_order
 from ..formats.reading import pick_channels, read_ids, read_image, read_mask
@@ -44,6 +45,7 @@ def load(item: Item, plan: Plan) -> Loaded:
     raster = pick_channels(all_channels, channels)
     images, sources = [raster.data], {}
     for role, path in item.companions.items():
+        series = item.companion_series.get(role)
         with naming(role, path):
             if role == "after":
                 after = turned(read_image(path, replace(item.layout(plan), channel=channels)), raster.orientation)
@@ -52,11 +54,11 @@ def load(item: Item, plan: Plan) -> Loaded:
                 same_axes = set(after.axes) == set(raster.axes)
                 images.append(in_order(after.data, after.axes, raster.axes)[0] if same_axes else after.data)
             elif role == "class_prior":
-                sources[role] = _read_class_prior(path, raster)
+                sources[role] = _read_class_prior(path, raster, series)
             elif role == "mask":
-                sources[role] = read_mask(path, raster, item.mask_background)
+                sources[role] = read_mask(path, raster, item.mask_background, series)
             elif role in ("seeds", "truth"):  # The others belong to the whole stack, or to the objects.
-                sources[role] = read_ids(path, raster, math.nan if role == "truth" else 0)
+                sources[role] = read_ids(path, raster, math.nan if role == "truth" else 0, series)
     if isinstance(mask := sources.get("mask"), np.ndarray) and mask.all():
         raster = raster.noting("The mask file is 0 nowhere, so it left nothing out.")
     if isinstance(seeds := sources.get("seeds"), np.ndarray) and not seeds.any():
@@ -79,9 +81,9 @@ def naming(role: str, path: Path) -> Iterator[None]:
         raise ValueError(f"{role.replace('_', ' ')} file {path}: {error}") from error
 
 
-def _read_class_prior(path: Path, image: Raster) -> Any:
+def _read_class_prior(path: Path, image: Raster, series: int | None) -> Any:
     """The classes lie along the one axis that the image's space lacks."""
-    prior = read_image(path)
+    prior = read_image(path, Layout(series=series))
     check_same_place(prior, image)
     space = image.spatial_axes
     extra = [axis for axis in prior.axes if axis not in space]

@@ -10,6 +10,7 @@ import numpy as np
 from ...core.atomic import scratch_beside
 from ...core.model.steps import drain
 from ...measure.series import Numbering
+from ..formats.axes import Layout
 from ..formats.geojson import check_can_be_outlined
 from ..formats.raster import Raster
 from ..formats.reading import describe_image, read_labels
@@ -82,17 +83,17 @@ def _measure(item: Item, plan: Plan, key: Any) -> None:
         table = drain(series.measure(frames(ids, raster)))
         record.claim(list(names.values()))
         write_objects(plan.folder, names, ids, table, raster)
-    report = {"name": item.name, "file": str(item.path), **item.place(), "objects": len(table["label"])}
+    report = {"name": item.name, "file": str(item.path), "place": item.place(), "objects": len(table["label"])}
     record.finish(key, list(names.values()), report | {"unit": raster.size_unit, "notes": " ".join(raster.notes)})
 
 
 def _calibrated(labels: Raster, item: Item) -> Raster:
     """Other tools often save labels without the pixel size, which the image still has."""
-    path = next((path for role, path in item.companions.items() if role.startswith(IMAGE_ROLE)), None)
-    if labels.spacing or path is None:
+    role = next((role for role in item.companions if role.startswith(IMAGE_ROLE)), None)
+    if labels.spacing or role is None:
         return labels
-    with naming("image", path):
-        image = describe_image(path)
+    with naming("image", item.companions[role]):
+        image = describe_image(item.companions[role], Layout(series=item.companion_series.get(role)))
     if image.label_shape != labels.label_shape or not image.spacing:
         return labels
     return replace(

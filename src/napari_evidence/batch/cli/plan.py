@@ -72,6 +72,8 @@ class Item:
     """What its outputs are called; no other input of the run has it."""
     path: Path
     companions: dict[str, Path] = field(default_factory=dict)
+    companion_series: dict[str, int] = field(default_factory=dict)
+    """Which image to read of those companions that have one for each of the input's."""
     mask_background: int | None = None
     """The id of the background, if the mask is the labels of an earlier run."""
     series: int | None = None

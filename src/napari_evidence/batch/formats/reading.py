@@ -36,14 +36,14 @@ def read_labels(path: Path, layout: Layout = AS_STORED) -> Raster:
     return replace(ids, data=data.astype(np.int64) if ids.converted else data)  # They were floats only to hold NaN.
 
 
-def read_ids(path: Path, image: Raster, missing: float = 0) -> Any:
+def read_ids(path: Path, image: Raster, missing: float = 0, series: int | None = None) -> Any:
     """Seeds or truth, arranged like the labels of the image. Nodata becomes `missing`."""
-    return _arranged(open_raster(path, ReadOptions(as_ids=True)), image, missing)
+    return _arranged(open_raster(path, ReadOptions(series, as_ids=True)), image, missing)
 
 
-def read_mask(path: Path, image: Raster, background: int | None = None) -> Any:
+def read_mask(path: Path, image: Raster, background: int | None = None, series: int | None = None) -> Any:
     """True where the ids are neither 0 nor the background, which our own label files name themselves."""
-    stored = open_raster(path, ReadOptions(as_ids=True))
+    stored = open_raster(path, ReadOptions(series, as_ids=True))
     ids = _arranged(stored, image, 0)
     return (ids != 0) & (ids != (stored.background or background or 0))
 

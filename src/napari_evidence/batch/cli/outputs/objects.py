@@ -49,7 +49,7 @@ def series_of(item: Item, raster: Raster, plan: Plan, channels: dict[str, Any], 
             maps[role] = _ids(item, role, raster)
         elif role.startswith(IMAGE_ROLE):
             with naming("image", path):
-                image = _read_beside(path, raster, plan)
+                image = _read_beside(path, item.companion_series.get(role), raster, plan)
             name = role.removeprefix(IMAGE_ROLE).strip()
             channels = with_planes(channels, _planes(image, raster, name or ("image" if channels else "")))
     in_frames = {name: frames(values, raster) for name, values in maps.items()}
@@ -80,11 +80,11 @@ def frames(values: Any, raster: Raster) -> Any:
     return _planes(Raster(values, axes), raster)[""]
 
 
-def _read_beside(path: Path, raster: Raster, plan: Plan) -> Raster:
+def _read_beside(path: Path, series: int | None, raster: Raster, plan: Plan) -> Raster:
     """Another image of the same pixels. The user's word on the input's axes holds for it too, where it fits."""
-    image = read_image(path)
+    image = read_image(path, Layout(series=series))
     if set(image.spatial_axes) != set(raster.spatial_axes) and plan.layout.axes:
-        image = read_image(path, Layout(axes=plan.layout.axes))
+        image = read_image(path, Layout(axes=plan.layout.axes, series=series))
     if image.orientation != 1 and raster.orientation != 1:
         image = turned(image, raster.orientation)
     if image.label_shape == raster.label_shape and set(image.label_axes) != set(raster.label_axes):
@@ -100,7 +100,7 @@ def _read_beside(path: Path, raster: Raster, plan: Plan) -> Raster:
 
 def _ids(item: Item, role: str, raster: Raster) -> Any:
     with naming(role, item.companions[role]):
-        return read_ids(item.companions[role], raster)
+        return read_ids(item.companions[role], raster, series=item.companion_series.get(role))
 
 
 def _planes(image: Raster, like: Raster, prefix: str = "") -> dict[str, Any]:

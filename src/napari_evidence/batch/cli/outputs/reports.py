@@ -53,16 +53,19 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
 
 
 def write_summary(folder: Path, done: list[dict[str, Any]], failures: list[tuple[Item, str]]) -> None:
+    """Each row's `place` becomes the columns well and series."""
     rows = [row | {"status": "done"} for row in done] + [
-        {"name": item.name, "file": str(item.path), "status": "failed", **item.place(), "notes": why}
+        {"name": item.name, "file": str(item.path), "status": "failed", "place": item.place(), "notes": why}
         for item, why in sorted(failures, key=lambda failure: failure[0].name)
     ]
+    for row in rows:
+        row.update(row.pop("place", {}))
     places = [column for column in ("well", "series") if any(column in row for row in rows)]
     write_csv(folder / SUMMARY, rows, columns=("name", "file", "status", *places))
 
 
 def _rows(report: dict[str, Any]) -> list[dict[str, Any]]:
-    first = {"name": report["name"], "file": report["file"], **report.get("place", {})}
+    first = {"name": report["name"], "file": report["file"], "place": report.get("place", {})}
     last = {"unit": report["unit"], "doubt": report["doubt"], **report["scores"], "notes": " ".join(report["notes"])}
     return [first | row | report.get("counts", {}) | last for row in report["classes"]]
 
