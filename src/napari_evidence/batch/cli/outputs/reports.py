@@ -54,7 +54,7 @@ def write_reports(plan: Plan, failures: list[tuple[Item, str]]) -> None:
 
 def write_summary(folder: Path, done: list[dict[str, Any]], failures: list[tuple[Item, str]]) -> None:
     """Each row's `place` becomes the columns well and series."""
-    rows = [row | {"status": "done"} for row in done] + [
+    rows: list[dict[str, Any]] = [row | {"status": "done"} for row in done] + [
         {"name": item.name, "file": str(item.path), "status": "failed", "place": item.place(), "notes": why}
         for item, why in sorted(failures, key=lambda failure: failure[0].name)
     ]
