@@ -1,6 +1,7 @@
 """Data that is read in blocks, on threads and on a cluster."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -109,6 +110,8 @@ def test_a_cluster_does_a_folder_and_outlives_a_killed_worker(command, images, t
         """The first worker to have stored a block ends at once, with all the others that it holds."""
 
         def transition(self, key, start, finish, **_):
+            if finish == "executing" and "dask.array" not in sys.modules:
+                (tmp_path / "late").touch()
             if finish == "memory" and "store" in str(key):
                 with suppress(FileExistsError):
                     (tmp_path / "died").touch(exist_ok=False)
@@ -127,6 +130,7 @@ def test_a_cluster_does_a_folder_and_outlives_a_killed_worker(command, images, t
         assert "segment_item" in cluster.scheduler.task_prefixes
         client.wait_for_workers(2)  # A cluster closes badly while it is still replacing a worker.
 
+    assert not Path("late").exists()  # A task's import of dask.array races with the worker's, which may then hang.
     assert Path("died").read_text() == ".blocks-big"
     np.testing.assert_array_equal(read_pyramid("out/big_labels.ome.zarr")[0], model.apply(big).labels)
     for name, image in images.items():

@@ -30,6 +30,8 @@ def workers_for(items: list[Item], plan: Plan) -> Iterator[Executor]:
                 "--scheduler needs the package `distributed`, which the extra `cluster` installs."
             ) from error
         with Client(plan.scheduler) as client:
+            # A new worker would import this in two threads at once, which can fail and leave the run waiting.
+            client.register_worker_callbacks(_import_dask_arrays)
             yield client.get_executor(pure=False)
         return
     cores = _cores()
@@ -42,6 +44,10 @@ def workers_for(items: list[Item], plan: Plan) -> Iterator[Executor]:
         yield executor
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+def _import_dask_arrays() -> None:
+    import dask.array  # noqa: F401
 
 
 def _cores() -> int:
