@@ -13,12 +13,11 @@ from ...core import simulation
 from ...core.atomic import whole_or_nothing
 from ...measure.scores import score
 from ...methods.api import evidential_em, gaussian_mixture, kmeans, shape_em
-from ..formats.axes import Layout
 from ..formats.reading import read_image
 from ..tables import write_csv
 from .display import Display
 from .loading import naming
-from .outputs.records import Record
+from .outputs.records import OutputRecord
 
 Rows = list[dict[str, Any]]
 ALPHAS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
@@ -35,7 +34,7 @@ OUTPUTS = (
 
 
 def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display: Display) -> None:
-    record = Record(folder, "reproduce")
+    record = OutputRecord(folder, "reproduce")
     key = {"version": __version__, "hands": hands and hands.resolve()}
     record.is_done(key, OUTPUTS, overwrite)
     stack = _read_hands(hands) if hands else simulation.shape_stack()
@@ -65,7 +64,7 @@ def reproduce_papers(folder: Path, hands: Path | None, overwrite: bool, display:
 def _read_hands(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     def read(path: Path) -> np.ndarray:
         with naming("hands", path):
-            return read_image(path, Layout()).data
+            return read_image(path).data
 
     paths = sorted(folder.glob("hand_*[0-9].png"))
     if not paths:

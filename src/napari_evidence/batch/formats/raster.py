@@ -11,7 +11,7 @@ import numpy as np
 UNKNOWN = "?"
 
 
-class Request(NamedTuple):
+class ReadOptions(NamedTuple):
     """What a format's `read` is asked for."""
 
     series: int | None = None
@@ -73,6 +73,11 @@ class Raster:
     @property
     def spatial_axes(self) -> str:
         return "".join(axis for axis in self.axes if axis in "zyx")
+
+    @property
+    def size_unit(self) -> str:
+        """For tables. Empty if the file gives a pixel size without a unit."""
+        return self.unit or ("" if self.spacing else "pixel")
 
     def position(self, axis: str) -> int | None:
         return self.axes.index(axis) if axis in self.axes else None

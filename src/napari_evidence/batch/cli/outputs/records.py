@@ -16,8 +16,12 @@ from typing import Any
 from ....core.atomic import remove, whole_or_nothing
 
 RECORDS = ".napari-evidence"
+SEGMENTED, MEASURED = "input-", "measured-"
+"""How the names of the inputs' records start."""
 HASHED_BYTES = 2**28
 """Larger files are known by their size and time, because reading them twice would be felt."""
+
+OTHER_SETTINGS = "was made from another input, or with other options, model or version"
 
 
 class OverwriteError(ValueError):
@@ -70,7 +74,7 @@ def as_json(value: Any, indent: int | None = None) -> str:
 
 
 @dataclass(frozen=True)
-class Record:
+class OutputRecord:
     """The record of one input, or of the files that describe the whole run."""
 
     folder: Path
@@ -107,20 +111,20 @@ class Record:
             elif known[name] != fingerprint(self.folder / name):
                 why = "was changed after it was written"
             elif not same:
-                why = "was made from another input, or with other options, model or version"
+                why = OTHER_SETTINGS
             else:
                 continue
             if overwrite:
                 return False
             raise OverwriteError(self.folder / name, why)
+        if not (same or overwrite) and "report" in stored and (outdated := self._outdated(outputs)):
+            raise OverwriteError(outdated[0], OTHER_SETTINGS)
         return same and "report" in stored and len(present) == len(outputs)
 
     def claim(self, outputs: Sequence[str]) -> None:
-        """Announce the outputs, and take away untouched ones of the last run that would now mislead."""
-        for name, digest in self.read().get("outputs", {}).items():
-            path = self.folder / Path(name).name
-            if name not in outputs and path.exists() and digest in (None, fingerprint(path)):
-                remove(path)
+        """Announce the outputs, and take away the outdated ones, which would now mislead."""
+        for path in self._outdated(outputs):
+            remove(path)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._write({"outputs": dict.fromkeys(outputs)})
 
@@ -128,17 +132,24 @@ class Record:
         digests = {name: fingerprint(self.folder / name) for name in outputs}
         self._write({"key": key, "outputs": digests, "report": report})
 
+    def _outdated(self, outputs: Sequence[str]) -> list[Path]:
+        """The untouched outputs of the last run that are not among these."""
+        known = self.read().get("outputs", {})
+        others = {self.folder / Path(name).name: digest for name, digest in known.items() if name not in outputs}
+        return [path for path, digest in others.items() if path.exists() and digest in (None, fingerprint(path))]
+
     def _write(self, contents: dict[str, Any]) -> None:
         with whole_or_nothing(self.path) as partial:
             partial.write_text(as_json(contents), encoding="utf-8")
 
 
-def input_record(folder: Path, name: str) -> Record:
-    return Record(folder, f"input-{name}")
+def records_in(folder: Path, prefix: str = "") -> list[OutputRecord]:
+    return [OutputRecord(folder, path.stem) for path in sorted((folder / RECORDS).glob(f"{prefix or '[!.]'}*.json"))]
 
 
-def records_in(folder: Path, prefix: str = "") -> list[Record]:
-    return [Record(folder, path.stem) for path in sorted((folder / RECORDS).glob(f"{prefix or '[!.]'}*.json"))]
+def finished_in(folder: Path, prefix: str = SEGMENTED) -> dict[OutputRecord, dict[str, Any]]:
+    """The records of the inputs that are done, with their contents."""
+    return {record: stored for record in records_in(folder, prefix) if "report" in (stored := record.read())}
 
 
 def outputs_in(folder: Path) -> Iterator[Path]:
@@ -147,16 +158,15 @@ def outputs_in(folder: Path) -> Iterator[Path]:
 
 def results_in(folder: Path) -> list[tuple[Path, Path]]:
     """Each input that is done, with its labels."""
-    stored = [one for record in records_in(folder, "input-") if "report" in (one := record.read())]
     return [
-        (Path(one["report"].get("source", one["report"]["file"])), folder / next(iter(one["outputs"])))
-        for one in stored
+        (Path(stored["report"].get("source", stored["report"]["file"])), folder / next(iter(stored["outputs"])))
+        for stored in finished_in(folder).values()
     ]
 
 
 def report_of(labels: Path) -> dict[str, Any]:
     """The report on an input, if the file is the labels that a run wrote where it lies. Else empty."""
-    stored = input_record(labels.parent, labels.name.rpartition("_labels.")[0]).read()
+    stored = OutputRecord(labels.parent, SEGMENTED + labels.name.rpartition("_labels.")[0]).read()
     if "report" not in stored or labels.name not in stored["outputs"]:
         return {}
     # The first release did not record the background. Its rule was the option, and else the largest class.
