@@ -1,5 +1,7 @@
 """Weighted sums of planes: projections of the channels, and the layers of the networks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -22,7 +24,7 @@ def linear(
     weights: NDArray,
     bias: ArrayLike = 0.0,
     *,
-    steps: ArrayLike = (0,),
+    steps: Sequence[int] = (0,),
     floor: float = -np.inf,
     out: Floats | None = None,
 ) -> Floats:
@@ -32,7 +34,7 @@ def linear(
     a convolution. The points for which that leaves the plane are not written.
     """
     out = np.empty((len(weights), *planes.shape[1:]), np.float32) if out is None else out
-    source, target, edge = rows(planes), rows(out), int(np.max(steps))
+    source, target, edge = rows(planes), rows(out), max(steps)
     size = source.shape[1]
     if size < STRIP + 2 * edge:
         padded = np.pad(source, [(0, 0), (0, STRIP + 2 * edge)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..compiled import Floats
 from ..input.scene import Region, Triple
 from .lattice import GOLDEN, Points
-from .resampling import averaged, interpolated
+from .resampling import Taps, averaged, interpolated
 
 
 @dataclass(frozen=True)
@@ -50,21 +50,35 @@ class Cells(Points):
 
     def means(self, planes: Floats, corner: Sequence[int] = (0, 0, 0), which: Region | None = None) -> Floats:
         """Of (P, z, y, x) planes that start at `corner`, in all the cells or in a block of them."""
-        edges = [np.arange(count + 1) * n / count for n, count in zip(self.grid, self.shape, strict=True)]
-        if which:
-            edges = [along[s.start : s.stop + 1] for along, s in zip(edges, which, strict=True)]
-        return averaged(planes, edges, corner)
+        axes = zip(which or [slice(0, count) for count in self.shape], self.grid, self.shape, strict=True)
+        return averaged(planes, [_averaging(s.start, s.stop, n, count) for s, n, count in axes], corner)
 
     def at(self, fields: Floats, pixels: Sequence[NDArray]) -> Floats:
         """(P, *shape) fields at these pixels along each axis."""
         axes = zip(pixels, self.grid, self.shape, strict=True)
-        return interpolated(fields, [(along + 0.5) * (count / n) - 0.5 for along, n, count in axes])
+        return interpolated(fields, [_at(*axis) for axis in axes])
 
     def interpolate(self, fields: Floats, region: Region | None = None) -> Floats:
         """The same at every pixel, or at those of a region."""
         region = region or tuple(slice(0, n) for n in self.grid)
-        return self.at(fields, [np.arange(s.start, s.stop) for s in region])
+        axes = zip(region, self.grid, self.shape, strict=True)
+        return interpolated(fields, [_spreading(s.start, s.stop, n, count) for s, n, count in axes])
 
     def onto(self, other: Cells, fields: Floats) -> Floats:
         """The same in the middle of other cells of the image."""
         return fields if other == self else Cells(other.shape, self.shape).interpolate(fields)
+
+
+def _at(pixels: NDArray, n: int, count: int) -> Taps:
+    return Taps.between((pixels + 0.5) * (count / n) - 0.5, count)
+
+
+# Tiles of one row or column, and the iterations of a fit, ask for the same taps.
+@lru_cache(maxsize=128)
+def _spreading(start: int, stop: int, n: int, count: int) -> Taps:
+    return _at(np.arange(start, stop), n, count)
+
+
+@lru_cache(maxsize=128)
+def _averaging(start: int, stop: int, n: int, count: int) -> Taps:
+    return Taps.means(np.arange(start, stop + 1) * n / count)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..compiled import Floats
 from ..input.scene import Region, Scene, Triple
-from .resampling import interpolated
+from .resampling import Taps, interpolated
 
 GOLDEN = 0.6180339887
 
@@ -95,5 +95,7 @@ class Lattice(Points):
 
     def interpolate(self, fields: Floats, region: Region) -> Floats:
         """(P, *self.shape) fields at every pixel of a region: linear between the points, constant beyond them."""
-        where = [(np.arange(s.start, s.stop) - a.start) / a.step for s, a in zip(region, self.axes, strict=True)]
-        return interpolated(fields, where)
+        axes = zip(region, self.axes, strict=True)
+        return interpolated(
+            fields, [Taps.between((np.arange(s.start, s.stop) - a.start) / a.step, len(a)) for s, a in axes]
+        )

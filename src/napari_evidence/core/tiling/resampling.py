@@ -1,6 +1,8 @@
 """Moving fields between grids, an axis at a time. A point's value does not depend on which others are asked for."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,36 +10,60 @@ from numpy.typing import NDArray
 from ..compiled import ZERO, Doubles, Floats, kernel
 
 
-def interpolated(fields: Floats, where: Sequence[Doubles]) -> Floats:
-    """(P, z, y, x) fields at fractional indices along each axis: linear between the points, constant beyond them."""
-    where = [along.clip(0, n - 1) for along, n in zip(where, fields.shape[1:], strict=True)]
-    near = [slice(int(along.min()), int(along.max()) + 2) for along in where]
-    fields = np.array(fields[(slice(None), *near)], np.float32, order="C")
-    for axis in (2, 1, 0):  # rows are widened first, so that most of the work is a blend of contiguous rows
-        along = where[axis] - near[axis].start
-        below = along.astype(np.intp)
-        fields = _resampled(fields, axis + 1, below, np.column_stack([1 - (along - below), along - below]))
-    return np.ascontiguousarray(fields)
+class Taps(NamedTuple):
+    """Along one axis, each new point is a weighted sum of the old ones from its `first` on."""
 
+    used: slice
+    """The old points that take part. `first` counts from their start."""
+    first: NDArray[np.intp]
+    shares: Floats | None
+    """(points, an even number), or None if the new points are the used ones."""
 
-def averaged(fields: Floats, edges: Sequence[Doubles], corner: Sequence[int] = (0, 0, 0)) -> Floats:
-    """The means of (P, z, y, x) fields that start at `corner`, between successive edges along each axis."""
-    for axis, (along, start) in enumerate(zip(edges, corner, strict=True)):
-        low, high = along[:-1, None], along[1:, None]
+    @classmethod
+    def between(cls, where: Doubles, count: int) -> "Taps":
+        """At fractional indices into so many points: linear between them, and constant beyond them."""
+        below, beyond = np.divmod(where.clip(0, count - 1), 1)
+        return cls._of(below, np.column_stack([1 - beyond, beyond]))
+
+    @classmethod
+    def means(cls, edges: Doubles) -> "Taps":
+        """Between successive edges."""
+        low, high = edges[:-1, None], edges[1:, None]
         pixels = np.floor(low) + np.arange(-2 * ((np.floor(low) - np.ceil(high)).min() // 2))
-        shares = (np.minimum(pixels + 1, high) - np.maximum(pixels, low)).clip(0) / (high - low)
-        fields = _resampled(fields, axis + 1, pixels[:, 0].astype(np.intp) - start, shares)
+        return cls._of(pixels[:, 0], (np.minimum(pixels + 1, high) - np.maximum(pixels, low)).clip(0) / (high - low))
+
+    @classmethod
+    def _of(cls, first: Doubles, shares: Doubles) -> "Taps":
+        start, steps = int(first.min()), (first - first.min()).astype(np.intp)
+        if not shares[:, 1:].any() and np.array_equal(steps, np.arange(len(steps))):
+            return cls(slice(start, start + len(steps)), steps, None)
+        return cls(slice(start, int(first.max()) + shares.shape[1]), steps, shares.astype(np.float32))
+
+
+def interpolated(fields: Floats, taps: Sequence[Taps]) -> Floats:
+    """A copy of (P, z, y, x) fields. Rows are widened first, so that most of the work is a blend of contiguous rows."""
+    fields = np.array(fields[(slice(None), *(along.used for along in taps))], np.float32, order="C")
+    for axis in (3, 2, 1):
+        fields = _resampled(fields, axis, taps[axis - 1].first, taps[axis - 1].shares)
     return fields
 
 
-def _resampled(fields: Floats, axis: int, first: NDArray[np.intp], taps: Doubles) -> Floats:
-    """Each new point is a weighted sum of the old ones from its `first` on. The taps come in pairs."""
-    if not taps[:, 1:].any() and np.array_equal(first, first[0] + np.arange(len(first))):
-        return fields[(slice(None),) * axis + (slice(first[0], first[-1] + 1),)]
+def averaged(fields: Floats, taps: Sequence[Taps], corner: Sequence[int]) -> Floats:
+    """The same for fields that start at `corner`, with the rows shortened last. It may be a view."""
+    for axis, ((used, first, shares), start) in enumerate(zip(taps, corner, strict=True), 1):
+        if shares is None:
+            fields = fields[(slice(None),) * axis + (slice(used.start - start, used.stop - start),)]
+        fields = _resampled(fields, axis, first + (used.start - start), shares)
+    return fields
+
+
+def _resampled(fields: Floats, axis: int, first: NDArray[np.intp], shares: Floats | None) -> Floats:
+    if shares is None:
+        return fields
     out = np.empty((*fields.shape[:axis], len(first), *fields.shape[axis + 1 :]), np.float32)
-    inner = out[(0,) * (axis + 1)].size
+    inner = math.prod(fields.shape[axis + 1 :])
     source = np.ascontiguousarray(fields, np.float32).reshape(-1, fields.shape[axis], inner)
-    _resample(source, first, taps.astype(np.float32), out.reshape(-1, len(first), inner))
+    _resample(source, first, shares, out.reshape(-1, len(first), inner))
     return out
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-PART_PIXELS, MOST_PARTS = 2**17, 8
+PART_PIXELS, MOST_PARTS = 2**18, 8
 
 _mapping = ContextVar("mapping", default=False)
 

@@ -54,13 +54,15 @@ class View:
     def of(cls, survey: Survey, weights: Floats, step: float, orientation: Orientation) -> View:
         """Of the survey's cells that have a weight, in cells that are at least as wide."""
         cells = Cells.of_width(survey.scene.grid, step, survey.scene.anisotropy())
-        sums = np.concatenate([survey.means[:3] * weights, weights[None]])
-        sums = orientation.turned(Cells(survey.cells.shape, cells.shape).means(sums))
+        planes = *(survey.means[:3, None] * weights), weights[None]
+        sums = orientation.turned(np.concatenate(list(map(Cells(survey.cells.shape, cells.shape).means, planes))))
         images, *sides = sums.shape[1:]
         zoom = -(-SMALLEST // max(sides))
         enlarged = Cells((images, *(n * zoom if n > 1 else MULTIPLE for n in sides)), sums.shape[1:])
-        sums = np.pad(enlarged.interpolate(sums), [(0, 0), (0, 0), *((0, -n % MULTIPLE) for n in enlarged.grid[1:])])
-        shown = features(sums[:-1] / np.maximum(sums[-1], f32(1e-6)), sums[-1] > 1e-3)
+        padded = np.zeros((len(sums), images, *(n + -n % MULTIPLE for n in enlarged.grid[1:])), np.float32)
+        padded[..., : enlarged.grid[1], : enlarged.grid[2]] = enlarged.interpolate(sums)
+        padded[:-1] /= np.maximum(padded[-1], f32(1e-6))
+        shown = features(padded[:-1], padded[-1] > 1e-3)
         return cls(step / zoom, cells, orientation, enlarged, shown)
 
     def encoding(self, polarity: int) -> Encoding:

@@ -104,7 +104,8 @@ def from_guess(survey: Survey, guess: Floats, polarity: int) -> Iterator[Estimat
     objects = (guess > 0) & survey.counted
     size = survey.mean_chord(objects)
     field = _Field(survey, polarity, objects, LocalMeans(survey, min(size, extent(survey.scene) / LEAST_WINDOWS)))
-    contrast = field.values.mean(where=objects) - field.values.mean(where=survey.counted & ~objects)
+    inside, outside = (members.astype(np.float32) for members in (objects, survey.counted & ~objects))
+    contrast = np.vdot(field.values, inside) / inside.sum() - np.vdot(field.values, outside) / outside.sum()
     levels = TwoClasses(polarity, contrast=max(float(contrast), 1e-3), size=size)
     while True:
         field.update_ground(levels)
