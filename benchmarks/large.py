@@ -1,6 +1,6 @@
-"""Segment a Zarr image far larger than memory with the command line, and a tenth of it: time and peak memory.
+"""Segment a Zarr image far larger than memory with the command line: time and peak memory.
 
-    python benchmarks/large.py [--gigapixels 4] [--folder DIR]
+    python benchmarks/large.py [--gigapixels 4] [--folder DIR] [default] [painted] [objects]
 
 The image needs about a byte per pixel on disk, and is removed afterwards.
 """
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,7 @@ import numpy as np
 import psutil
 import zarr
 
+from napari_evidence import evidential_em, objects
 from napari_evidence.batch.pyramid import read_pyramid, store_blocks
 from napari_evidence.core.simulation import noisy_image
 
@@ -45,13 +47,18 @@ def make_image(path, pixels):
     return blocks.size
 
 
-def measure(folder, pixels):
-    """Pixels, seconds, peak bytes, and the share of wrong pixels in the last chunk."""
-    with tempfile.TemporaryDirectory(dir=folder) as name:
-        image, output = Path(name, "image.zarr"), Path(name, "out")
-        pixels = make_image(image, pixels)
+def painted_model():
+    image, truth = noisy_image(IMPULSE)
+    seeds = np.zeros_like(truth)
+    seeds[40::100] = truth[40::100]
+    return evidential_em(image, seeds=seeds).model
+
+
+def measure(image, *flags):
+    """Seconds, peak bytes, and the share of wrong pixels in the last chunk."""
+    with tempfile.TemporaryDirectory(dir=image.parent) as output:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen([*COMMAND, "segment", image, "-o", output], stdout=subprocess.DEVNULL)
+        process = psutil.Popen([*COMMAND, "segment", image, "-o", output, *flags], stdout=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, process.memory_info().rss)
@@ -59,25 +66,36 @@ def measure(folder, pixels):
         seconds = time.perf_counter() - start
         if process.returncode:
             sys.exit("The command failed.")
-        last = read_pyramid(output / "image_labels.ome.zarr")[0][-CHUNK:, -CHUNK:].compute()
-        return pixels, seconds, peak, (last != herd(0)[1]).mean()
+        last = read_pyramid(Path(output, "image_labels.ome.zarr"))[0][-CHUNK:, -CHUNK:].compute()
+        return seconds, peak, (last != herd(0)[1]).mean()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("jobs", nargs="*", default=["default", "painted", "objects"])
     parser.add_argument("--gigapixels", type=float, default=4)
     parser.add_argument("--folder", type=Path, help="where to put the image; by default with the temporary files")
     arguments = parser.parse_args()
-
-    measure(arguments.folder, 2**24)  # Compiles the kernels, if this is the first run.
-    print("| Gigapixels | Seconds | ns per pixel | Peak memory, GB | Wrong pixels |\n|---|---|---|---|---|")
-    rates = []
-    for share in (0.1, 1):
-        pixels, seconds, peak, wrong = measure(arguments.folder, share * arguments.gigapixels * 1e9)
-        rates.append(seconds / pixels)
-        print(f"| {pixels / 1e9:.2f} | {seconds:.1f} | {rates[-1] * 1e9:.1f} | {peak / 1e9:.2f} | {wrong:.2%} |")
-    print(f"\nTime per pixel is {rates[1] / rates[0]:.2f} times that at a tenth of the size.")
-    print(f"At this rate a terapixel takes {rates[1] * 1e12 / 3600:.1f} hours on {psutil.cpu_count()} cores.")
+    part, model = np.tile(herd(0)[0], (8, 8)), painted_model()
+    print(
+        "| Job | Seconds | ns per pixel | The function in memory | Peak memory, GB | Wrong pixels |\n"
+        + "|---" * 6
+        + "|"
+    )
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
+        model.save(saved := Path(name, "model.npz"))
+        pixels = make_image(image := Path(name, "image.zarr"), arguments.gigapixels * 1e9)
+        jobs = {
+            "default": ([], lambda: evidential_em(part)),
+            "painted": (["--model", saved], lambda: model.apply(part)),
+            "objects": (["--objects"], lambda: objects(evidential_em(part).foreground, guide=part, image=part)),
+        }
+        for job in arguments.jobs:
+            flags, function = jobs[job]
+            in_memory = min(timeit.repeat(function, number=1, repeat=2)) / part.size  # which also compiles
+            seconds, peak, wrong = measure(image, *flags)
+            rates = f"{seconds / pixels * 1e9:.1f} | {in_memory * 1e9:.1f}"
+            print(f"| {job} | {seconds:.0f} | {rates} | {peak / 1e9:.2f} | {wrong:.2%} |", flush=True)
 
 
 if __name__ == "__main__":

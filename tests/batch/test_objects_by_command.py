@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from napari_evidence.batch.formats import read_labels, write_labels
+from napari_evidence.batch.formats import describe_image, read_labels, write_labels
 from napari_evidence.measure import numbering
 
 Y, X = np.indices((90, 150))
@@ -188,3 +188,26 @@ def test_results_in_subfolders_are_measured(command, table, stains):
     command("segment a.tif -o results/monday --method kmeans --objects")
     assert "1 done" in command("measure results -o out --recursive")
     assert column(table(), "objects") == [3]
+
+
+def test_a_mask_of_zeros_and_ones_is_not_measured_as_one_object(command, table):
+    tifffile.imwrite("mask.tif", (NUCLEI > 0).astype(np.uint8))
+    tifffile.imwrite("single.tif", (NUCLEI == 1).astype(np.uint8))
+    assert "--objects" in command("measure mask.tif single.tif -o out", status=1)
+    assert [row["label"] for row in table("out/objects.csv")] == ["1"]
+
+
+def test_labels_in_another_format_take_the_images_pixel_size(command, table):
+    import SimpleITK
+
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray((NUCLEI > 0).astype(np.uint8)), "mask.nrrd")
+    write_labels(Path("image.tif"), stain(NUCLEI), axes="yx", spacing=(2, 2), unit="um", background=None)
+    command("measure mask.nrrd -o out --objects --image image.tif")
+    assert [float(row["size"]) for row in table("out/objects.csv")] == [4 * np.sum(NUCLEI == 1)] * 3
+
+
+def test_the_origin_follows_a_new_unit(command):
+    write_labels(Path("a.ome.zarr"), NUCLEI, axes="yx", spacing=(1, 1), unit="um", origin=(100, 200))
+    command("measure a.ome.zarr -o out --objects --spacing 1000,1000 --unit nm")
+    written = describe_image(Path("out/a_objects.ome.zarr"))
+    assert (written.unit, written.origin) == ("nanometer", pytest.approx({"y": 100_000, "x": 200_000}))

@@ -13,6 +13,8 @@ from ..core.atomic import whole_or_nothing
 AXIS_TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
 MAX_LEVELS = 10  # napari sorts the levels by name, which would put "10" before "2".
 COARSEST_SIDE = 512
+UNCHECKED: Any = {"write_empty_chunks": True}
+"""Zarr would compare each chunk with the fill value, which takes longer than to compress it."""
 
 
 def write_pyramid(
@@ -65,6 +67,7 @@ def write_pyramid(
                 dtype=level.dtype,
                 chunks=tuple(map(min, chunks, level.shape)),
                 fill_value=0,
+                config=UNCHECKED,
                 chunk_key_encoding={"name": "v2", "separator": "/"},
             )
             store_blocks(level, stored)

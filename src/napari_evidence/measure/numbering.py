@@ -1,6 +1,6 @@
 """Numbers the objects of a mask, block by block if need be, and drops those that are too small or on the border."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..core.input.arrays import Array
+from ..core.tiling.threads import parallel_map
 from .by_id import Runs, speck
 from .filters import looked_up
 from .grid import Box, beside, blocks, widened
@@ -18,6 +19,7 @@ from .splitting import filled, separate
 from .tables.tally import overlaps
 
 BLOCK_PIXELS = {2: 2**22, 3: 2**23}
+BLOCKS_AT_ONCE = 4
 HALO = {2: 128, 3: 32}
 """How far past its edge a block sees, by the number of axes."""
 
@@ -52,8 +54,11 @@ class Field:
     def number(self, out: Any, how: Numbering, first: int = 1) -> int:
         """Write ids from `first` on, and give their count. If `out` is no NumPy array, work in blocks."""
         pixels, on_border, joins = [np.zeros(1, int)], [np.zeros(1, bool)], [np.empty((2, 0), int)]
-        for box, wide, core, mask, guides, outside in self._blocks(out):
-            ids = separate(mask, guides, outside, self.steps, how.eagerness * how.split, how.fill_holes)
+
+        def separated(wide: Box, mask: np.ndarray, guides: list[np.ndarray], outside: np.ndarray) -> np.ndarray:
+            return separate(mask, guides, outside, self.steps, how.eagerness * how.split, how.fill_holes)
+
+        for box, wide, core, ids, edge in self._blocks(out, separated):
             own, count = np.ascontiguousarray(ids[core]), sum(map(len, pixels))
             runs = Runs.of(own)
             sizes = np.bincount(runs.ids[runs.owner], runs.length, ids.max() + 1)
@@ -63,7 +68,7 @@ class Field:
                 joins.append(np.array([earlier, pieces[same]])[:, pieces[same] > 0])
             out[box] = looked_up(pieces, own)
             pixels.append(sizes[sizes > 0])
-            on_border.append(np.isin(np.flatnonzero(sizes), own[beside(outside)[core]]))
+            on_border.append(np.isin(np.flatnonzero(sizes), own[edge]))
         pairs, count = np.hstack(joins), sum(map(len, pixels))
         whole = connected_components(coo_array((np.ones(pairs.shape[1]), pairs), (count, count)), directed=False)[1]
         kept = self._large_enough(np.bincount(whole, np.concatenate(pixels)), how.min_size)
@@ -76,24 +81,32 @@ class Field:
     def grow(self, out: Any, how: Numbering, seeds: Array) -> None:
         """Write the seeds' ids, spread over the mask."""
         cut = []
-        for box, wide, core, mask, guides, outside in self._blocks(out):
+
+        def grown(wide: Box, mask: np.ndarray, guides: list[np.ndarray], outside: np.ndarray) -> np.ndarray:
             guide = dict(enumerate(guides))
             ids = grow(seeds[wide], mask & ~outside, guide=guide, spacing=self.steps.tolist(), distance=how.distance)
-            ids = filled(ids, outside) if how.fill_holes and how.distance is None else ids
+            return filled(ids, outside) if how.fill_holes and how.distance is None else ids
+
+        for box, _, core, ids, edge in self._blocks(out, grown):
             out[box] = ids[core]
-            cut.append(np.unique(ids[core][beside(outside)[core]]))
+            cut.append(np.unique(ids[core][edge]))
         for box in _boxes(out) if how.drop_border else ():
             out[box] = np.where(np.isin(ids := out[box], np.concatenate(cut)), 0, ids)
 
-    def _blocks(self, out: Any) -> Iterator[tuple[Box, Box, Box, np.ndarray, list[np.ndarray], np.ndarray]]:
-        """Each box, the same with its halo, the box within that, and there the mask, the guides and the outside."""
-        for box in _boxes(out):
+    def _blocks(self, out: Any, label: Callable[..., np.ndarray]) -> Iterator[tuple[Any, ...]]:
+        """Each box, the same with its halo, the box within that, the ids with their halo, and the box's border."""
+
+        def labelled(box: Box) -> tuple[Any, ...]:
             wide, core = widened(box, HALO[out.ndim], out.shape)
             mask, guides = as_mask(self.mask[wide]), [in_memory(guide[wide], np.nan) for guide in self.guides]
             outside = np.zeros(mask.shape, bool) if self.region is None else ~as_mask(self.region[wide])
             if (missing := no_data(guides)) is not None:
                 outside |= missing & ~mask
-            yield box, wide, core, mask, guides, outside
+            return box, wide, core, label(wide, mask, guides, outside), beside(outside)[core]
+
+        boxes = _boxes(out)
+        for first in range(0, len(boxes), BLOCKS_AT_ONCE):
+            yield from parallel_map(labelled, boxes[first : first + BLOCKS_AT_ONCE])
 
     def _large_enough(self, pixels: np.ndarray, min_size: float | None) -> np.ndarray:
         if min_size is not None:

@@ -119,12 +119,12 @@ class KMeansModel(MixtureModel):
             # The squared distance, less the part that is the same for every centre.
             return sum_by_winner(chunk.values, chunk.counts, means * metric, -(means**2 @ metric) / 2)
 
-        def squares(chunk: pixels.Chunk) -> Moments:
-            return Moments.of(
-                chunk.values, np.ones_like(chunk.values[:1]) if chunk.counts is None else chunk.counts[None]
-            )
+        def squares(chunk: pixels.Chunk) -> Doubles:
+            counts = np.ones_like(chunk.values[:1]) if chunk.counts is None else chunk.counts[None]
+            return np.concatenate([Moments.of(channel[None], counts).sums for channel in chunk.values])
 
-        mean_squares = np.diag(Moments.total(parallel_map(squares, chunks)).covariances(about_centres=True)[0])
+        totals = np.sum(parallel_map(squares, chunks), axis=0)
+        mean_squares = totals[:, 1, 1] / totals[:, 0, 0]
         means = np.array(gaussians.means, order="C")
         while True:
             sums, previous = np.sum(parallel_map(assign, chunks), axis=0), means

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.atomic import scratch_beside
+from ...core.input.arrays import is_lazy
 from ...core.model.steps import drain
 from ...measure.series import Numbering
 from ..formats.axes import Layout
@@ -75,7 +76,7 @@ def _measure(item: Item, plan: Plan, key: Any) -> None:
         if options:
             mask, guides = (ids != 0) & (ids != (background or 0)), list(series.channels.values())
             ids = numbered(series, raster, mask, guides, None, Numbering(**options), scratch / "split")
-        elif background or _is_mask(ids):
+        elif background or _is_mask(frames(ids, raster)):
             raise ValueError("it holds a mask or classes, and no numbered objects; pass --objects to number them")
         if distance is not None:
             everywhere = np.broadcast_to(True, ids.shape)
@@ -96,10 +97,14 @@ def _calibrated(labels: Raster, item: Item) -> Raster:
         image = describe_image(item.companions[role], Layout(series=item.companion_series.get(role)))
     if image.label_shape != labels.label_shape or not image.spacing:
         return labels
-    return replace(
-        image, data=labels.data, axes=image.label_axes, background=labels.background, colour=False, channel_names=()
-    )
+    own = {"data": labels.data, "background": labels.background, "header": {**labels.header, **image.header}}
+    return replace(image, axes=image.label_axes, colour=False, channel_names=(), **own)
 
 
 def _is_mask(ids: Any) -> bool:
-    return ids.dtype == bool or bool(ids.max() == 255 and not ((ids > 0) & (ids < 255)).any())
+    """Whether (images, ...) values are 0 and 255, or 0 and 1 where the 1 is not a single object."""
+    from scipy import ndimage
+
+    if ids.dtype != bool and ids.max() == 1 and not is_lazy(ids):
+        return any(ndimage.label(one, np.ones((3,) * one.ndim))[1] > 1 for one in ids)
+    return bool((top := int(ids.max())) in (1, 255) and not ((ids > 0) & (ids < top)).any())

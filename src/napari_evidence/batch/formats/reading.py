@@ -13,7 +13,7 @@ from .limits import DAMAGED, RefusedError
 from .places import check_same_place, turned
 from .raster import Raster, ReadOptions, in_order
 from .registry import module_for
-from .units import unit_named
+from .units import in_one_unit, unit_named
 
 AS_STORED = Layout()
 
@@ -125,7 +125,10 @@ def _settled(raster: Raster, layout: Layout) -> Raster:
     if layout.spacing is not None:
         if len(layout.spacing) != len(spatial):
             raise ValueError(f"--spacing needs one value for each of its axes {', '.join(spatial)}")
-        return replace(raster, spacing=dict(zip(spatial, layout.spacing, strict=True)), unit=unit_named(layout.unit))
+        unit, origin = unit_named(layout.unit), raster.origin
+        if unit and raster.unit:
+            origin = in_one_unit({axis: (at, raster.unit) for axis, at in origin.items()}, unit)
+        return replace(raster, spacing=dict(zip(spatial, layout.spacing, strict=True)), unit=unit, origin=origin)
     if raster.spacing and "z" in spatial and "z" not in raster.spacing:
         return raster.noting("The file gives no distance between slices, so cubes were assumed; see --spacing.")
     return raster

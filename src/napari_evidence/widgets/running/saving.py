@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...core.atomic import whole_or_nothing
 from ..layers.corrections import Corrections
 from ..layers.units import full_name
 from ..messages import Progress, Value
@@ -37,7 +38,8 @@ def save_prior(result: "Result", path: Path) -> Job:
     prior = np.asarray(result.prior)
     if prior.ndim > 2 and path.suffix.lower() not in (".tif", ".tiff"):
         raise ValueError("The prior is a volume, which only a TIFF file can hold. End the name in .tif.")
-    imageio.imwrite(path, np.round(255 * prior).astype(np.uint8))
+    with whole_or_nothing(path) as partial:
+        imageio.imwrite(partial, np.round(255 * prior).astype(np.uint8))
     yield Value(f"Saved the prior as {path.name}.")
 
 

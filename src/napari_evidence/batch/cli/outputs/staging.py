@@ -8,6 +8,8 @@ import dask.array as da
 import zarr
 from dask.core import flatten, get_dependencies, quote
 
+from ...pyramid import UNCHECKED
+
 
 def computed_once(arrays: dict[str, Any], also: Any, scratch: Path) -> tuple[dict[str, Any], Any]:
     """The same arrays, from now on read from `scratch`, and the value of `also`, which may be a `dask.delayed`."""
@@ -15,7 +17,9 @@ def computed_once(arrays: dict[str, Any], also: Any, scratch: Path) -> tuple[dic
     stored, storing = {}, []
     for name, array in arrays.items():
         blocks: Any = da.asarray(array, name=False)
-        stored[name] = group.create_array(name, shape=blocks.shape, dtype=blocks.dtype, chunks=blocks.chunksize)
+        stored[name] = group.create_array(
+            name, shape=blocks.shape, dtype=blocks.dtype, chunks=blocks.chunksize, config=UNCHECKED
+        )
         storing.append(da.store(blocks.rechunk(blocks.chunksize), stored[name], lock=False, compute=False))
     value = _compute_together(dask.delayed(also), storing)
     return {name: da.from_array(array, array.chunks, name=False) for name, array in stored.items()}, value

@@ -90,10 +90,13 @@ def under_strokes(scene: Scene, reader: Reader, reading: Reading | None, classes
     strokes = [pixels[:, spread(pixels.shape[1], max(int(share * PAINTED), 64))] for pixels in strokes]
     if reading:
         return Examples.of(reading, np.concatenate(strokes, axis=1), classes)
-    side, groups = round(PATCH_PIXELS ** (1 / max(sum(n > 1 for n in scene.grid), 1))), []
+    side, chosen = round(PATCH_PIXELS ** (1 / max(sum(n > 1 for n in scene.grid), 1))), []
     for pixels in strokes:
-        patch = np.unique(pixels // side, axis=1, return_inverse=True)[1].ravel()
-        groups += [pixels[:, patch == index] for index in spread(int(patch.max()) + 1, _patches(share))]
+        patch = _patch_of(pixels, side)
+        chosen.append(pixels[:, np.isin(patch, spread(int(patch.max()) + 1, _patches(share)))])
+    # A patch is read once, however many classes are painted in it.
+    patch = _patch_of(where := np.concatenate(chosen, axis=1), side)
+    groups = [where[:, patch == index] for index in range(patch.max() + 1)]
 
     def read(pixels: NDArray[np.intp]) -> Examples:
         return Examples.of(_patch(scene, reader, pixels.min(axis=1), pixels.max(axis=1) + 1), pixels, classes)
@@ -119,6 +122,10 @@ def all_over(scene: Scene, reader: Reader, reading: Reading | None, classes: int
         return spread_over(patch, share * UNPAINTED / len(parts))
 
     return Examples.joined(parallel_map(read, parts))
+
+
+def _patch_of(pixels: NDArray[np.intp], side: int) -> NDArray[np.intp]:
+    return np.unique(pixels // side, axis=1, return_inverse=True)[1].ravel()
 
 
 def _patches(share: float) -> int:
