@@ -58,6 +58,20 @@ def parallel_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> l
     return answers
 
 
+def together(main: Callable[[], Item], side: Callable[[], Answer]) -> tuple[Item, Answer]:
+    """Two different jobs at once. The thread that does the `side` job then helps with the maps of the `main` one."""
+    pool, size = _pool(os.getpid())
+    if _mapping.get() or not size:
+        return main(), side()
+    (context := copy_context()).run(_mapping.set, True)
+    other = pool.submit(context.run, side)
+    try:
+        answer = main()
+    finally:
+        waiting = other.cancel()
+    return answer, side() if waiting else other.result()
+
+
 def in_parts(work: Callable[[int, int], None], length: int, pixels: int) -> None:
     """Share a range among the threads, if it stands for a pass over enough pixels to pay."""
     parts = min(pixels // PART_PIXELS + 1, MOST_PARTS, length)

@@ -88,16 +88,17 @@ class Pyramid:
     _guesses: dict[tuple[int, bool], Guess] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, survey: Survey) -> Pyramid:
-        first = _closing_in(survey)
+    def of(cls, survey: Survey, outlines: bool = True) -> Pyramid:
+        """If no `outlines` are wanted, the views stop once they are sure that there are objects."""
+        first = _closing_in(survey, outlines)
         if len(survey.means) > 1 and first.presence < 2 * SETTLED:
-            by_hue = _by_hue(survey)
+            by_hue = _by_hue(survey, outlines)
             if by_hue.presence > max(first.presence, 0) + SETTLED:
                 return by_hue
         guess = first.guess(first.polarity)
         if not FRAMED < np.mean(guess.log_odds == Guess.FOREIGN) < 1 - FRAMED:
             return first
-        return _closing_in(survey, first_look=guess)
+        return _closing_in(survey, outlines, guess)
 
     @property
     def polarity(self) -> int:
@@ -135,18 +136,18 @@ def shows_anything(survey: Survey) -> bool:
     return any(view.encoding(1).scores[1] > SCEPTICISM for view in _views(survey, OVERVIEW_CELLS[True] // 2))
 
 
-def _by_hue(survey: Survey) -> Pyramid:
+def _by_hue(survey: Survey, outlines: bool) -> Pyramid:
     """The network is best at what is brighter or darker, so it is shown the leading colour as brightness."""
     order, signal = [1, 0, *range(2, len(survey.means))], survey.signal
     signal = replace(signal, directions=signal.directions[order], shift=signal.shift[order])
-    found = _closing_in(replace(survey, signal=signal, means=survey.means[order]))
+    found = _closing_in(replace(survey, signal=signal, means=survey.means[order]), outlines)
     objects = (found.guess(found.polarity).onto(survey.cells) > 0) * survey.weights
     brightness = survey.means[0] - np.vdot(survey.means[0], survey.weights) / max(survey.weights.sum(), 1)
     brighter = math.copysign(found.brighter, np.vdot(brightness, objects))
     return replace(found, brighter=brighter, hue_polarity=found.polarity)
 
 
-def _closing_in(survey: Survey, first_look: Guess | None = None) -> Pyramid:
+def _closing_in(survey: Survey, outlines: bool, first_look: Guess | None = None) -> Pyramid:
     views, votes, scores = list[View](), list[float](), list[Floats]()
     for view in _views(survey, OVERVIEW_CELLS[min(survey.scene.grid) == 1], first_look):
         views.append(view)
@@ -160,8 +161,9 @@ def _closing_in(survey: Survey, first_look: Guess | None = None) -> Pyramid:
         chord = math.exp(np.average(log_chords + np.log([one.step for one in views]), weights=says))
         presence = float(presences.max()) - SCEPTICISM
         large = min(math.log(chord / view.step), log_chords[-1]) >= math.log(BEST_CHORD)
-        close = view.step <= 1 or (large and presence > SETTLED and view.step <= max(survey.step, WIDEST_LAST))
-        if close and len(views) > 1:
+        sharp = large and view.step <= max(survey.step, WIDEST_LAST)
+        close = view.step <= 1 or (presence > SETTLED and (sharp or not outlines))
+        if close and (len(views) > 1 or not outlines):
             break
     return Pyramid(
         views, float(np.average(votes, weights=says[: len(votes)] ** 0.5)), presence, chord, close, first_look

@@ -17,7 +17,7 @@ from ....core.stats.linear import linear
 from ....core.stats.padding import find_padding
 from ....core.tiling.cells import Cells
 from ....evidence.calibration import MIN_NOISE, calibrate
-from ....evidence.guess.pyramid import Guess, Pyramid
+from ....evidence.guess.pyramid import BEST_CHORD, Guess, Pyramid
 from ....evidence.levels import two_classes
 from ....evidence.levels.plateaus import Plateaus
 from ....evidence.levels.shading import commonest_trend
@@ -55,11 +55,13 @@ class Examination:
     @classmethod
     def _of(cls, scene: Scene, units: Units, signal: Signal, noise: Doubles, blank: NDArray | None) -> Examination:
         survey = survey_of(scene, units, signal)
-        pyramid = Pyramid.of(survey)
+        plateaus = Plateaus.of(survey)
+        outlined = plateaus and (survey.step == 1 or survey.mean_chord(plateaus.upper) >= BEST_CHORD * survey.step)
+        pyramid = Pyramid.of(survey, outlines=not outlined)
         crop = None if pyramid.close else cls._of(_busiest(survey, pyramid), units, signal, noise, blank)
         if crop and not pyramid.resolves(crop.closest):
             return cls(survey, noise, blank, pyramid, crop=crop)
-        return cls(survey, noise, blank, pyramid, Plateaus.of(survey))
+        return cls(survey, noise, blank, pyramid, plateaus)
 
     @property
     def closest(self) -> Pyramid:

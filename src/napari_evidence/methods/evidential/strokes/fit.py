@@ -17,6 +17,7 @@ from ....core.stats.linear import principal_axes
 from ....core.stats.mixtures import Mixture
 from ....core.tiling.lattice import spread
 from ....core.tiling.sampling import measure_units, some_values
+from ....core.tiling.threads import together
 from ....core.tiling.tiles import whole
 from ....evidence.colours import Colours, smoothing_for
 from ....evidence.nearness import Graph, at_lattice
@@ -63,23 +64,26 @@ class Prepared:
         units, first = measure_units(pooled), scenes[0]
         values = units.convert(some_values(pooled, PIXELS))
         histogram, directions, smoothing = histogram_of(values), _directions(values), smoothing_for(first, units)
-        updates = fit_unseeded(pooled, tuple(range(1, classes + 1)), alpha=None, sensitivity=0.0)
-        update = settled(updates, RobustModel.tolerance)
-        unseeded = update.model()
-        assert isinstance(unseeded, RobustModel)
         octaves = OCTAVES_IN_VOLUMES if min(first.grid) > 1 else OCTAVES
-        readers, graphs = [], []
-        for scene in scenes:
+
+        def filtered(scene: Scene) -> tuple[Reader, Graph, Reading | None]:
             lattice, points = at_lattice(scene)
             own = units_for(points, units, histogram)
-            local = unseeded.local_pass(
-                scene, update.contexts[scene] if scene in update.contexts else unseeded.context(scene)
-            )
-            readers.append(Reader.of(scene, own, directions, octaves, first.pixel_size(), smoothing, local))
-            graphs.append(Graph.of(scene, lattice, points, own, readers[-1].smoothing))
-        readings = [one.read(scene, whole(scene)) if held else None for one, scene in zip(readers, scenes, strict=True)]
+            reader = Reader.of(scene, own, directions, octaves, first.pixel_size(), smoothing)
+            reading = reader.filtered(scene, whole(scene), classes) if held else None
+            return reader, Graph.of(scene, lattice, points, own, reader.smoothing), reading
+
+        updates = fit_unseeded(pooled, tuple(range(1, classes + 1)), alpha=None, sensitivity=0.0)
+        update, parts = together(lambda: settled(updates, RobustModel.tolerance), lambda: list(map(filtered, scenes)))
+        unseeded, readers, graphs, readings = update.model(), [], [], []
+        assert isinstance(unseeded, RobustModel)
+        for scene, (reader, graph, reading) in zip(scenes, parts, strict=True):
+            context = update.contexts[scene] if scene in update.contexts else unseeded.context(scene)
+            readers.append(replace(reader, unseeded=unseeded.local_pass(scene, context)))
+            graphs.append(graph)
+            readings.append(reading and readers[-1].completed(scene, reading))
         each = zip(scenes, readers, readings, strict=True)
-        unpainted = Examples.joined([all_over(*parts, classes, 1 / len(scenes)) for parts in each])
+        unpainted = Examples.joined([all_over(*own, classes, 1 / len(scenes)) for own in each])
         return cls(units, histogram, unseeded, smoothing, readers, graphs, readings, unpainted)
 
 

@@ -118,7 +118,8 @@ class StrokeModel(ImageModel[StrokeContext]):
         units = units_for(points, self.units, self.histogram) if points and self.histogram else self.units
         unseeded = self.unseeded.local_pass(bare(scene), self.unseeded.context(bare(scene))) if self.unseeded else None
         smoothing = self.colours.smoothing if self.colours else 0.0
-        reader = Reader.of(scene, units, self.directions, self.octaves, self.pixel_size, smoothing, unseeded)
+        reader = Reader.of(scene, units, self.directions, self.octaves, self.pixel_size, smoothing)
+        reader = replace(reader, unseeded=unseeded)
         if not (scene.painted_ids and lattice and points):
             return StrokeContext(reader)
         return self.painted(

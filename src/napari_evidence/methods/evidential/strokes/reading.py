@@ -50,7 +50,7 @@ class Reader:
     """(components, C): what the filter bank sees of the channels."""
     bank: FilterBank
     smoothing: Window
-    unseeded: LocalPass | None
+    unseeded: LocalPass | None = None
 
     @classmethod
     def of(
@@ -61,13 +61,12 @@ class Reader:
         octaves: int,
         pixel_size: float | None,
         smoothing: float,
-        unseeded: LocalPass | None,
     ) -> Reader:
         """`pixel_size` is that of the fit, whose physical widths the filters keep."""
         size, sizes = scene.pixel_size(), scene.anisotropy()
         zoom = float(np.clip(size / pixel_size, 1 / 4, 4)) if size and pixel_size else 1.0
         bank = FilterBank(octaves, tuple(zoom * along for along in sizes))
-        return cls(units, directions, bank, Window.gaussian(smoothing, sizes), unseeded)
+        return cls(units, directions, bank, Window.gaussian(smoothing, sizes))
 
     @property
     def halo(self) -> Halo:
@@ -76,18 +75,35 @@ class Reader:
 
     def read(self, scene: Scene, placed: Region) -> Reading:
         """A region of a scene in memory, given in whole-image coordinates."""
-        region = tuple(slice(s.start - at, s.stop - at) for s, at in zip(placed, scene.corner, strict=True))
+        classes = self.unseeded.reading.classes if self.unseeded else 0
+        return self.completed(scene, self.filtered(scene, placed, classes))
+
+    def filtered(self, scene: Scene, placed: Region, classes: int) -> Reading:
+        """The same, with only room for the unseeded probabilities."""
+        region = _within(scene, placed)
         tile = read_tile(scene, self.units, region, self.bank.halo)
         levels = self.bank(replace(tile, values=linear(tile.values, self.directions)))
-        fine = [level.cut(placed) for level in levels[:2]]
-        if self.unseeded:
-            fine.insert(0, _probabilities(self.unseeded, bare(scene), region))
         colours, valid = tile.values[(..., *tile.core)], np.ascontiguousarray(tile.valid[tile.core])
         if any(self.smoothing.radius):
             tile = read_tile(scene, self.units, region, halo_of(self.smoothing))
             colours = self.smoothing.mean(tile.values, tile.valid)[(..., *tile.core)]
-        finest = Level(covering(placed), np.concatenate(fine))
-        return Reading(placed, [finest, *levels[2:]], np.ascontiguousarray(colours), valid)
+        fine = [level.cut(placed) for level in levels[:2]]
+        finest = np.empty((classes + sum(map(len, fine)), *valid.shape), np.float32)
+        np.concatenate(fine, out=finest[classes:])
+        return Reading(placed, [Level(covering(placed), finest), *levels[2:]], np.ascontiguousarray(colours), valid)
+
+    def completed(self, scene: Scene, reading: Reading) -> Reading:
+        """Fills in those probabilities."""
+        if not (local := self.unseeded):
+            return reading
+
+        def fill(part: Region) -> None:
+            tile = read_tile(bare(scene), local.units, _within(scene, part), local.halo)
+            beliefs = local.reading.probability(local.scores(tile) * np.float32(DECIDED))
+            reading.levels[0].cut(part)[: len(beliefs)] = beliefs[(..., *tile.core)]
+
+        parallel_map(fill, split(reading.region, local.halo.reach))
+        return reading
 
 
 def can_be_held(scenes: list[Scene], classes: int) -> bool:
@@ -99,14 +115,5 @@ def bare(scene: Scene) -> Scene:
     return replace(scene, seeds=None, class_prior=None)
 
 
-def _probabilities(local: LocalPass, scene: Scene, region: Region) -> Floats:
-    out = np.empty((local.reading.classes, *(s.stop - s.start for s in region)), np.float32)
-
-    def fill(part: Region) -> None:
-        tile = read_tile(scene, local.units, part, local.halo)
-        out[picks(covering(region), covering(part))] = local.reading.probability(
-            local.scores(tile) * np.float32(DECIDED)
-        )[(..., *tile.core)]
-
-    parallel_map(fill, split(region, local.halo.reach))
-    return out
+def _within(scene: Scene, placed: Region) -> Region:
+    return tuple(slice(s.start - at, s.stop - at) for s, at in zip(placed, scene.corner, strict=True))

@@ -29,6 +29,10 @@ def nearness_say(
     `left_out` has the (K, painted) weights of evidence of the appearance, and `weights` those with which the pixels
     belong to their classes. Each scene comes with its number, its graph and the appearance at its points.
     """
+    # Where the appearance makes no errors, nearness has nothing to mend.
+    needed = min((1 - (probabilities(left_out) * weights).sum()) / FORGIVEN, 1) ** 2
+    if needed <= SAYS[1]:
+        return 0.0
     classes, by_nearness = len(left_out), np.zeros_like(left_out)
     kept = np.full((len(SAYS), classes), 1e-6)
     for number, graph, looks in scenes:
@@ -44,10 +48,8 @@ def nearness_say(
     stranded = (1 - kept / kept[0]).max(axis=1).clip(0)
     scores = OUTLINED * strokes.outlined * SAYS - np.log(errors + FORGIVEN) - STRANDED * stranded**2
     odds = np.exp(SHARPNESS * (scores - scores.max()))
-    # Where the appearance makes no errors, nearness has nothing to mend. A mean below the least say tried is only
-    # doubt between that and none, and would still cost the faintest of the distant objects.
-    say = odds @ SAYS / odds.sum() * min(errors[0] / FORGIVEN, 1) ** 2
-    return float(np.interp(say, (SAYS[1], 1), (0, 1)))
+    # A mean below the least say tried is only doubt between that and none, and would cost the faintest distant objects.
+    return float(np.interp(needed * odds @ SAYS / odds.sum(), (SAYS[1], 1), (0, 1)))
 
 
 def _fused(looks: Floats, near: Floats) -> Floats:
