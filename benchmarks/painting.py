@@ -59,15 +59,21 @@ def seconds_of(call):
     return min(timeit.repeat(call, number=1, repeat=3))
 
 
-def from_scratch(shape):
-    image, truth = blobs(shape)
+def photograph(side):
+    """In grey, with the cup and saucer as its rough truth."""
+    image = transform.resize(data.coffee(), (side, side), preserve_range=True).mean(axis=-1).astype(np.uint8)
+    return image, np.where(np.hypot(*np.indices(image.shape) - side / 2) < 0.42 * side, 2, 1).astype(np.uint8)
+
+
+def from_scratch(name, image, truth):
+    shape = image.shape
     seeds, middle = np.zeros_like(truth), tuple(n // 2 for n in shape[:-2])
     for row in range(10, shape[-2], shape[-2] // 4):
         lines = (*middle, slice(row, row + 3), slice(100))
         seeds[lines] = truth[lines]
     ours = seconds_of(lambda: evidential_em(image, seeds=seeds))
     theirs = seconds_of(lambda: forest(features := forest_features([image]), seeds).predict(features))
-    print(f"from scratch, {shape!s:18} {1000 * ours:8.0f} ms  {theirs / ours:6.1f} times faster")
+    print(f"from scratch, {name:18} {1000 * ours:8.0f} ms  {theirs / ours:6.1f} times faster")
 
 
 def live():
@@ -113,6 +119,7 @@ def live():
 
 
 if __name__ == "__main__":
-    from_scratch((SIDE, SIDE))
-    from_scratch((64, 192, 192))
+    from_scratch("blobs", *blobs((SIDE, SIDE)))
+    from_scratch("photograph", *photograph(SIDE))
+    from_scratch("blobs in 3D", *blobs((64, 192, 192)))
     live()

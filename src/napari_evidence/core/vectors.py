@@ -6,11 +6,12 @@ the terms of a sum can be the inner one.
 
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending
-from numba.core import cgutils, types
+from numba.core import cgutils, codegen, config, types
 
-STRIP = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+_FEATURES = getattr(config, "CPU_FEATURES", None)  # what numba compiles for, and keys its cache on
+STRIP = 64 if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES) else 16
 """Four strips and one more fit in the registers. The length changes no result."""
 
 intrinsic: Any = extending.intrinsic

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..compiled import BLOCK, HALF, ONE, ZERO, Floats, exp, f32, highest, kernel, rough_exp, rows
 from ..tiling.tiles import Halo
+from .gaussians import softmax
 from .windows import Window, halo_of, window_sum
 
 RULES = ("dempster", "unnormalised", "yager")
@@ -110,34 +111,13 @@ def _fuse_many(
 ) -> None:
     heard = np.empty(len(trust), np.float32)
     for turn in range(rounds):
-        _tell(fused if turn else start, trust, fused)
+        softmax(fused if turn else start, trust, fused, heard[:0])  # what each pixel tells
         for k in range(len(own)):
             mine, told = own[k], fused[k]
             window_sum(told, taps, layout, heard)
             for n in range(len(trust)):
                 others = heard[n] - centre * told[n]  # a pixel is not its own neighbour
                 told[n] = mine[n] + gain * edge_weight[n] * (others if others > ZERO else ZERO)
-
-
-@kernel
-def _tell(weights: Floats, trust: Floats, told: Floats) -> None:
-    """Each pixel's belief in the classes, discounted by its trust."""
-    top, total = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
-    odds = np.empty((len(told), BLOCK), np.float32)
-    for start in range(0, len(trust), BLOCK):
-        scale = trust[start : start + BLOCK]
-        highest(weights, start, top[: len(scale)])
-        for k in range(len(weights)):
-            row, own = weights[k, start:], odds[k]
-            for n in range(len(scale)):
-                own[n] = rough_exp(row[n] - top[n])
-                total[n] = (total[n] if k else ZERO) + own[n]
-        for n in range(len(scale)):
-            total[n] = scale[n] / total[n]
-        for k in range(len(weights)):
-            row, own = told[k, start:], odds[k]
-            for n in range(len(scale)):
-                row[n] = own[n] * total[n]
 
 
 @kernel

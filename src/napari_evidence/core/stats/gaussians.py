@@ -101,59 +101,45 @@ def normalise(scores: Floats, counts: Floats | None = None) -> float:
 
     Returns the log-likelihood, summed over the pixels.
     """
-    return _normalise(rows(scores), _ONCE if counts is None else counts.reshape(-1))
+    flat, weights = rows(scores), np.ones(scores[0].size, np.float32) if counts is None else counts.reshape(-1)
+    log_totals = np.empty(len(weights), np.float32)
+    softmax(flat, weights, flat, log_totals)
+    return _weighted_sum(log_totals, weights)
 
 
-_ONCE = np.empty(0, np.float32)
-
-
-@kernel
-def _softmax_terms(scores: Floats, start: int, log_total: Floats, total: Floats) -> None:
-    """From pixel `start` on, scores become odds against the best. Gives their sum, and the scores' log-sum-exp."""
-    highest(scores, start, log_total)
-    for k in range(len(scores)):
-        row = scores[k, start:]
-        for n in range(len(log_total)):
-            row[n] = exp(row[n] - log_total[n])
-            total[n] = (total[n] if k else ZERO) + row[n]
-    for n in range(len(log_total)):
-        log_total[n] += log(total[n])
-
-
-@kernel
 def log_sum(scores: Floats, out: Floats) -> None:
-    """The log of the sum of the exponentials of (K, N) scores, which it overwrites."""
-    total = np.empty(BLOCK, np.float32)
-    for start in range(0, len(out), BLOCK):
-        _softmax_terms(scores, start, out[start : start + BLOCK], total)
+    """The log of the sum of the exponentials of (K, N) scores."""
+    softmax(scores, out, scores[:0], out)
 
 
 @kernel
-def _normalise(scores: Floats, counts: Floats) -> float:
-    classes, count = scores.shape
-    top, total, weight = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32), np.ones(BLOCK, np.float32)
-    log_likelihood = 0.0
-    for start in range(0, count, BLOCK):
-        size = min(BLOCK, count - start)
-        if len(counts):
-            weight = counts[start : start + size]
-        _softmax_terms(scores, start, top[:size], total)
-        for n in range(size):
-            top[n] *= weight[n]
+def softmax(scores: Floats, scale: Floats, posteriors: Floats, log_totals: Floats) -> None:
+    """Of (K, N) scores: the posteriors times `scale`, and the log-sum-exp. Either may be empty, if it is not wanted."""
+    top, total = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    odds = np.empty((len(scores), BLOCK), np.float32)
+    for start in range(0, len(scale), BLOCK):
+        weight, logs = scale[start : start + BLOCK], log_totals[start : start + BLOCK]
+        highest(scores, start, top[: len(weight)])
+        for k in range(len(scores)):
+            row, own = scores[k, start:], odds[k]
+            for n in range(len(weight)):
+                own[n] = exp(row[n] - top[n])
+                total[n] = (total[n] if k else ZERO) + own[n]
+        for n in range(len(logs)):
+            logs[n] = top[n] + log(total[n])
+        for n in range(len(weight) if len(posteriors) else 0):
             total[n] = weight[n] / total[n]
-        for k in range(classes):
-            row = scores[k, start : start + size]
-            for n in range(size):
-                row[n] *= total[n]
-        log_likelihood += _sum(top[:size])
-    return log_likelihood
+        for k in range(len(posteriors)):
+            row, own = posteriors[k, start:], odds[k]
+            for n in range(len(weight)):
+                row[n] = own[n] * total[n]
 
 
 @summing_kernel
-def _sum(values: Floats) -> float:
+def _weighted_sum(values: Floats, weights: Floats) -> float:
     total = 0.0
     for n in range(len(values)):
-        total += np.float64(values[n])
+        total += np.float64(values[n] * weights[n])
     return total
 
 

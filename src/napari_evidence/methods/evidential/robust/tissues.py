@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ....core.compiled import Doubles
+from ....core.compiled import Doubles, Floats
 from ....core.input.scene import Scene
 from ....core.input.units import Units
 from ....core.stats.gaussians import Gaussians, normalise
 from ....core.stats.linear import linear
 from ....core.stats.padding import find_padding
 from ....core.tiling.lattice import spread
-from ....core.tiling.sampling import NothingToSegmentError, measure_units, some_values
 from ....evidence.calibration import SAMPLE_PATCHES, calibrate, parts_of
+from ....evidence.exposure import likeliest_units
 from ....evidence.guess.pyramid import shows_anything
 from ....evidence.levels import many_classes
 from ....evidence.levels.many_classes import ManyClasses
@@ -25,8 +25,6 @@ from ....evidence.survey import Survey
 from .context import Context
 
 CELLS = 2**16
-ANOTHER_EXPOSURE = 0.2
-"""In nats a pixel: how much likelier that must be."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,20 +70,16 @@ def context(survey: Survey, levels: ManyClasses, blank: NDArray | None) -> Conte
 
 def exposure(scene: Scene, units: Units, signal: Signal, levels: ManyClasses) -> Units:
     """The model's units or, if the levels are likelier in them, the scene's own, as after a change of exposure."""
-    try:
-        parts = parts_of(scene)
-        values, own = some_values(parts, 2**12), measure_units(parts)
-    except (NothingToSegmentError, IndexError):
-        return units
     covariance = levels.covariance + signal.noise**2 * np.eye(len(signal.shift))
     gaussians = Gaussians(levels.means, np.tile(covariance, (len(levels.means), 1, 1)))
 
-    def log_likelihood(units: Units) -> float:
-        planes = linear(units.convert(values).astype(np.float32), signal.directions, signal.shift)
+    def log_likelihood(values: Floats) -> float:
+        planes = linear(values, signal.directions, signal.shift)
         shares: Doubles = np.ones(len(gaussians)) / len(gaussians)
         for _ in range(3):
             total = normalise(posteriors := gaussians.log_density(planes, np.log(shares + 1e-6)))
             shares = posteriors.mean(axis=1, dtype=np.float64)
-        return total / values.shape[1] - len(planes) * units.log_volume / units.channels
+        return total / values.shape[1]
 
-    return own if log_likelihood(own) > log_likelihood(units) + ANOTHER_EXPOSURE else units
+    parts = parts_of(scene)
+    return likeliest_units(parts, units, log_likelihood, len(signal.shift)) if parts else units

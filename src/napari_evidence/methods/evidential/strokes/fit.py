@@ -20,11 +20,11 @@ from ....core.tiling.sampling import measure_units, some_values
 from ....core.tiling.threads import together
 from ....core.tiling.tiles import whole
 from ....evidence.colours import Colours, smoothing_for
+from ....evidence.exposure import PIXELS, histogram_of, units_for
 from ....evidence.nearness import Graph, at_lattice
 from ..robust.fit import fit as fit_unseeded
 from ..robust.model import RobustModel
 from .examples import Examples, Strokes, all_over, under_strokes
-from .exposure import PIXELS, histogram_of, units_for
 from .kept import kept_or_made
 from .learning import Learnt, learn
 from .model import CAP, StrokeModel

@@ -155,11 +155,12 @@ def _coverage(painted: Floats, unpainted: Floats, weights: Doubles, pieces: NDAr
     """
     picks, others = draw(weights, LANDMARKS), unpainted[spread(len(unpainted), LANDMARKS)]
     landmarks = np.concatenate([painted[picks], others])
-    closeness = (2 * landmarks) @ unpainted.T
-    closeness -= np.square(landmarks).sum(axis=1, keepdims=True)
-    closeness -= np.square(unpainted).sum(axis=1)
+    # Minus the squared distances, as one product.
+    left = np.column_stack([2 * landmarks, -np.square(landmarks).sum(axis=1), -np.ones_like(landmarks[:, 0])])
+    right = np.column_stack([unpainted, np.ones_like(unpainted[:, 0]), np.square(unpainted).sum(axis=1)])
+    closeness = left @ right.T
     # A pixel's kernel reaches to about its eighth nearest landmark of the image.
-    reach = -np.sort(closeness[LANDMARKS:].T.copy(), axis=1)[:, -min(9, len(others))]
+    reach = -np.sort(right @ left[LANDMARKS:].T, axis=1)[:, -min(9, len(others))]
     closeness *= f32(1.5) / (np.maximum(reach, 0) + f32(1e-3))
     nearest = probabilities(2 * closeness[:LANDMARKS])
     kernels = np.exp(closeness.clip(-40, 0, out=closeness), out=closeness)

@@ -27,11 +27,11 @@ from ....core.tiling.threads import parallel_map
 from ....core.tiling.tiles import Halo, Tile, read_tile, split, whole
 from ....evidence.classifier import Classifier
 from ....evidence.colours import Colours
+from ....evidence.exposure import units_for
 from ....evidence.filter_bank import FilterBank, Level, covering, features_at, in_scene
 from ....evidence.nearness import Graph, Marks, at_lattice, corrections, nearness, untouched
 from ....evidence.prior import prior_weights
 from ..robust.model import RobustModel
-from .exposure import units_for
 from .reading import Reader, Reading, bare, can_be_held
 
 CAP = 6.0
