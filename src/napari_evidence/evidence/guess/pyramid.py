@@ -89,7 +89,7 @@ class Pyramid:
 
     @classmethod
     def of(cls, survey: Survey, outlines: bool = True) -> Pyramid:
-        """If no `outlines` are wanted, the views stop once they are sure that there are objects."""
+        """If no `outlines` are wanted, the views stop once they are sure of the objects and their side."""
         first = _closing_in(survey, outlines)
         if len(survey.means) > 1 and first.presence < 2 * SETTLED:
             by_hue = _by_hue(survey, outlines)
@@ -163,7 +163,7 @@ def _closing_in(survey: Survey, outlines: bool, first_look: Guess | None = None)
         large = min(math.log(chord / view.step), log_chords[-1]) >= math.log(BEST_CHORD)
         sharp = large and view.step <= max(survey.step, WIDEST_LAST)
         close = view.step <= 1 or (presence > SETTLED and (sharp or not outlines))
-        if close and (len(views) > 1 or not outlines):
+        if close and (len(views) > 1 or (not outlines and abs(votes[0]) > 2 * SETTLED)):
             break
     return Pyramid(
         views, float(np.average(votes, weights=says[: len(votes)] ** 0.5)), presence, chord, close, first_look
