@@ -41,11 +41,19 @@ def brain(cases):
     return ours, [("nipy mean field, 10 iterations", peer)], case["truth"]
 
 
-def photograph(cases):
-    case = inputs.public_case(cases, "scribble/grabcut/banana1.npz")
-    peer = Call(peers.grabcut_from_strokes, case["image"], case["seeds"])
-    ours = Call(ne.evidential_em, case["image"], seeds=case["seeds"], channel_axis=-1)
-    return ours, [("OpenCV GrabCut, 5 iterations", peer)], case["truth"]
+def photographs(cases):
+    every = [inputs.public_case(path.parent, path.name) for path in sorted(cases.glob("scribble/grabcut/*.npz"))]
+    pairs = [(case["image"], case["seeds"]) for case in every]
+    peer = Call(_on_each, peers.grabcut_from_strokes, pairs)
+    return Call(_on_each, _from_strokes, pairs), [("OpenCV GrabCut, 5 iterations", peer)], [c["truth"] for c in every]
+
+
+def _on_each(function, pairs):
+    return [function(*pair) for pair in pairs]
+
+
+def _from_strokes(image, seeds):
+    return ne.evidential_em(image, seeds=seeds, channel_axis=-1).labels
 
 
 def hands(cases, published):
@@ -84,7 +92,7 @@ def jobs(cases):
     if cases:
         contests[f"evidential_em, {SIDE}² noisy nuclei"] = partial(noisy_nuclei, cases)
         contests["evidential_em, brain volume"] = partial(brain, cases)
-        contests["evidential_em, strokes on a photograph"] = partial(photograph, cases)
+        contests["evidential_em, strokes on all the photographs"] = partial(photographs, cases)
         contests["published shape_em, hands, per iteration"] = partial(hands, cases, published=True)
         contests["shape_em, hands"] = partial(hands, cases, published=False)
     for method in (ne.gaussian_mixture, ne.kmeans):

@@ -68,6 +68,8 @@ def _serve(call, parent):
 
 
 def _shrunk(value):
+    if isinstance(value, list):
+        return value[:1]
     if not isinstance(value, np.ndarray):
         return value
     return value[tuple(slice(None, None, -(-length // 128) + (length > 64)) for length in value.shape)].copy()
