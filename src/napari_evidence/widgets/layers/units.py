@@ -8,7 +8,7 @@ import numpy as np
 import pint
 from napari.layers import Layer
 
-from ...batch.formats.units import unit_named
+from ...batch.formats.units import LENGTHS, unit_named
 
 
 @functools.cache
@@ -36,8 +36,10 @@ def data_position(viewer: Any, layer: Layer, position: Any) -> np.ndarray:
 
 def length_symbol(unit: Any) -> str | None:
     """Such as "µm" for "micrometer". None for what is no length, as a pixel is not."""
+    if name := unit_named(unit):  # pint's symbols for a micron differ between its releases, and from those of files.
+        return LENGTHS[name].symbol
     try:
-        known = pint.Unit(unit_named(unit) or str(unit))  # pint's symbol for a micron is one that no file knows.
+        known = pint.Unit(str(unit))
     except (pint.PintError, ValueError):
         return None
     return f"{known:~}" if known.is_compatible_with("meter") else None
