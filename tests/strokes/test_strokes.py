@@ -363,3 +363,15 @@ def test_a_model_adapts_to_another_exposure(scene):
     result = evidential_em(np.atleast_3d(image), **options)
     adapted = result.model.apply(np.atleast_3d(image) / 5 + 300, adapt=True, **options)
     assert agreement(adapted.labels, result.labels) > 0.995
+
+
+def test_many_corrections_along_borders_do_not_undo_the_first_strokes():
+    """The background is painted on the lines, which the result without strokes takes for the objects."""
+    rng, (y, x) = np.random.default_rng(0), np.indices((300, 300)) % 50
+    lines = (y < 4) | (x < 4)
+    image = rng.normal(ndimage.gaussian_filter(np.where(lines, 80.0, 160), 1.5), 10)
+    seeds = np.zeros(lines.shape, np.uint8)
+    seeds[51:53, 60:90] = seeds[201:203, 160:190] = 1
+    seeds[125:128, 110:140] = seeds[225:228, 60:90] = 2
+    seeds[(y >= 4) & (y < 6) & (x > 8) & (x < 46) & (np.indices(y.shape)[0] > 90)] = 2
+    assert iou(evidential_em(image, seeds=seeds).labels == 2, ~lines) > 0.9

@@ -75,7 +75,9 @@ class FolderPanel:
         self.table.set_rows([])
         own = [name.replace("_", " ") for name in ("mask", "class_prior") if self._is_chosen(name)]
         remarks = position_warning(model) + "".join(f" The {name} holds for this image only." for name in own)
-        host.run_task(segment_folder(images, plan, model), lambda words: host.say(words + "." * bool(remarks) + remarks))
+        host.run_task(
+            segment_folder(images, plan, model), lambda words: host.say(words + "." * bool(remarks) + remarks)
+        )
 
     def preview(self) -> None:
         host = self._host

@@ -30,8 +30,10 @@ LEANING = 2.0, 5.0
 """The scale of the unseeded probabilities among the features, for strokes that do and that do not represent it."""
 REPRESENTED = 0.45
 """Strokes represent an image if this share of its largest unseeded class looks like one of them."""
+FEW = 8
+"""Strokes: about as many as a user starts with."""
 REFUTED = 0.32
-"""The unseeded result loses its trust as its refuted share, times the count of strokes (4 to 8), nears this."""
+"""The unseeded result loses its trust as its refuted share, times the count of strokes (4 to `FEW`), nears this."""
 CONFIRMED = 0.3, 0.5
 """Strokes become more than corrections as it agrees with this share of them."""
 INVERTED = 0.75, 0.3
@@ -68,6 +70,7 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     standard = (features[:, classes:] - centre) * scale
     coverage, typical = _coverage(standard[:count], standard[count:], weights, strokes.pieces)
     covered = (unpainted.inside @ coverage + 1) / (unpainted.inside.sum(axis=1) + 1)
+    covered *= max(strokes.count / FEW, 1)  # corrections dilute the first strokes, which still show what they showed
     # A class that is not painted shows nothing, and a dot little.
     representative = float(
         min(covered[unpainted.inside.sum(axis=1).argmax()] / REPRESENTED, 1) ** 2
@@ -95,7 +98,7 @@ def learn(strokes: Strokes, unpainted: Examples, widths: Floats, naming: Doubles
     confirmed = confirmed if classes == 2 else 1
     inverted = np.interp(representative * refuted - np.interp(strokes.count, (4, 6), INVERTED), (0, 0.12), (0, 1))
     representative = float(max(representative * max(confirmed, inverted), strokes.outlined))
-    trust = float(np.exp(-np.square(representative * refuted * np.clip(strokes.count, 4, 8) / REFUTED))) * (
+    trust = float(np.exp(-np.square(representative * refuted * np.clip(strokes.count, 4, FEW) / REFUTED))) * (
         1 - strokes.outlined
     )
     agreement, earned = trust * naming + (1 - trust) * confusion, max(representative, LEAST_SAY)
@@ -189,7 +192,8 @@ def _compared(
     from scipy.optimize import linear_sum_assignment
 
     unseeded = unpainted.features[: len(votes)]
-    counts = unseeded @ (_at_own_shares(votes) * coverage).T + 1e-6
+    # At equal shares: the E-step moves to the image's own, and to do so twice can wipe out a rare class.
+    counts = unseeded @ (votes * coverage).T + 1e-6
     if naming is None:
         overlap = counts / np.sqrt(np.outer(counts.sum(axis=1), counts.sum(axis=0)))
         naming = np.eye(len(counts))[linear_sum_assignment(overlap, maximize=True)[1]]
