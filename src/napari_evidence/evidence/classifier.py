@@ -90,6 +90,8 @@ def _layer(
     features, units = np.zeros((len(planes), size), np.float32), np.zeros((len(weights), size), np.float32)
     scores, blend = np.empty((len(output), size), np.float32), np.zeros(size + 1, np.float32)
     offsets = np.arange(0, max(features.size, units.size), size)
+    floor, onto = ZERO if len(output) else f32(-np.inf), len(above) > 0
+    start, anew = np.intp(0), np.bool_(False)  # numba would compile the callee once more for a literal
     for z in range(out.shape[1]):
         z0, z1 = _neighbours(z + layout[0, 1], layout[0, 2], above.shape[1])
         for y in range(out.shape[2]):
@@ -104,11 +106,8 @@ def _layer(
                     unit[2 * x], unit[2 * x + 1] = HALF * (blend[x] + middle[x]), HALF * (middle[x] + after[x])
             for f in range(len(planes)):
                 _copy(planes[f, z + layout[0, 0], y + layout[1, 0], layout[2, 0] :], features[f, :width])
-            floor, start, onto = ZERO if len(output) else f32(-np.inf), size - size, len(above) > 0
             weighted_sums(features.ravel(), offsets[: len(planes)], weights, bias, floor, start, size, onto, units)
-            weighted_sums(
-                units.ravel(), offsets[: len(units)], output, shift, f32(-np.inf), start, size, size < 0, scores
-            )
+            weighted_sums(units.ravel(), offsets[: len(units)], output, shift, f32(-np.inf), start, size, anew, scores)
             for k in range(len(out)):
                 _copy(scores[k] if len(output) else units[k], out[k, z, y])
 

@@ -34,9 +34,10 @@ def likeliest_units(
         values, candidates = some_values(parts, PIXELS), [units, measure_units(parts)]
     except NothingToSegmentError:
         return units
-    expected, found = 0 * units.origin if mean is None else units.restore(mean), values.mean(axis=1)
-    if (np.sign(expected) * np.sign(found) > 0).all():
-        candidates.append(Units(units.origin / expected * found, units.scale / expected * found))
+    if mean is not None:
+        expected, found = units.restore(mean), values.mean(axis=1)
+        if (np.sign(expected) * np.sign(found) > 0).all():
+            candidates.append(Units(units.origin / expected * found, units.scale / expected * found))
 
     def score(one: Units) -> float:
         converted = np.ascontiguousarray(one.convert(values), np.float32)

@@ -111,19 +111,20 @@ class FilterBank:
 def features_at(levels: list[Level], where: NDArray[np.intp]) -> Floats:
     """(features, N) at (3, N) pixels, in whole-image coordinates."""
 
-    def interpolated(level: Level) -> Floats:
+    def of_level(level: Level) -> Floats:
         below, steps, shares = np.zeros(where.shape[1], np.intp), np.zeros(1, np.intp), np.ones((1, 1), np.float32)
-        for along, axis, stride in zip(where, level.lattice.axes, level.planes[0].strides, strict=True):
+        strides = np.array(level.planes.strides[1:]) // level.planes.itemsize
+        for along, axis, stride in zip(where, level.lattice.axes, strides, strict=True):
             index, rest = np.divmod(along - axis.start, axis.step)
-            below += index * (stride // 4)
+            below += index * stride
             if rest.any():
                 beyond = rest.astype(np.float32) / f32(axis.step)
-                steps, shares = np.r_[steps, steps + stride // 4], np.vstack([shares * (1 - beyond), shares * beyond])
+                steps, shares = np.r_[steps, steps + stride], np.vstack([shares * (1 - beyond), shares * beyond])
         out = np.zeros((len(level.planes), len(below)), np.float32)
         _gather(rows(level.planes), below, shares * np.ones_like(out[0]), steps, out)
         return out
 
-    return np.concatenate(parallel_map(interpolated, levels))
+    return np.concatenate(parallel_map(of_level, levels))
 
 
 def in_scene(tile: Tile) -> Region:

@@ -109,8 +109,8 @@ class Graph:
     def distances(self, starts: Floats, tolls: Floats) -> Floats:
         """(K, ...): the cost of the cheapest path to each point: that of its start, its edges and its tolls."""
         costs = self._padded(starts, 1e9)
-        for cost, toll in zip(rows(costs), rows(self._padded(tolls, 1e9)), strict=True):
-            if self.lattice.size > 1:
+        if self.lattice.size > 1:
+            for cost, toll in zip(rows(costs), rows(self._padded(tolls, 1e9)), strict=True):
                 _relax(cost, toll, *self._moves)
         return costs[(..., *(slice(1, -1) if n > 1 else slice(None) for n in self.lattice.shape))]
 
@@ -123,9 +123,9 @@ def _relax(cost: Floats, toll: Floats, edges: Floats, offsets: NDArray[np.intp],
     """
     first, moves = offsets[-1], np.empty(edges.shape, np.float32)
     for m in range(len(offsets)):
-        move, edge, here, there = moves[m, offsets[m] :], edges[m, offsets[m] :], toll[offsets[m] :], toll
+        move, edge, later = moves[m, offsets[m] :], edges[m, offsets[m] :], toll[offsets[m] :]
         for n in range(len(move)):
-            move[n] = edge[n] + HALF * lengths[m] * (here[n] + there[n])
+            move[n] = edge[n] + HALF * lengths[m] * (later[n] + toll[n])
     stretch = offsets[1] if len(offsets) > 1 else len(cost)
     for sweep in range(2 * SWEEPS):
         back = sweep % 2

@@ -26,22 +26,9 @@ def depth_in(mask: Booleans, steps: Doubles) -> Floats:
     return np.sqrt(squares, out=squares)
 
 
-def looked_up(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """`table[ids]`, without the 64-bit copy of the ids that NumPy makes."""
-    flat, out = np.ascontiguousarray(ids, np.int32).ravel(), np.empty(ids.size, table.dtype)
-    in_parts(lambda start, stop: _look_up(table, flat[start:stop], out[start:stop]), ids.size, ids.size)
-    return out.reshape(ids.shape)
-
-
 def _along(axis: int, values: Floats, loop: Callable[..., None], parameter: np.float32) -> None:
     lines = values.reshape(math.prod(values.shape[:axis]), values.shape[axis], -1)
     in_parts(lambda start, stop: loop(lines[start:stop], parameter), len(lines), values.size)
-
-
-@kernel
-def _look_up(table: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
-    for n in range(len(ids)):
-        out[n] = table[ids[n]]
 
 
 @kernel

@@ -9,9 +9,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..core.input.arrays import Array
+from ..core.tiling.look_up import looked_up
 from ..core.tiling.threads import parallel_map
 from .by_id import Runs, speck
-from .filters import looked_up
 from .grid import Box, beside, blocks, widened
 from .growing import grow
 from .inputs import as_mask, in_memory, no_data

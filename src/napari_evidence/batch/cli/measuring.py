@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.atomic import scratch_beside
 from ...core.input.arrays import is_lazy
+from ...core.model.result import foreground_of
 from ...core.model.steps import drain
 from ...measure.series import Numbering
 from ..formats.axes import Layout
@@ -74,7 +75,7 @@ def _measure(item: Item, plan: Plan, key: Any) -> None:
         options = dict(plan.objects or {})
         distance = options.pop("distance", None)
         if options:
-            mask, guides = (ids != 0) & (ids != (background or 0)), list(series.channels.values())
+            mask, guides = foreground_of(ids, background), list(series.channels.values())
             ids = numbered(series, raster, mask, guides, None, Numbering(**options), scratch / "split")
         elif background or _is_mask(frames(ids, raster)):
             raise ValueError("it holds a mask or classes, and no numbered objects; pass --objects to number them")
@@ -105,6 +106,7 @@ def _is_mask(ids: Any) -> bool:
     """Whether (images, ...) values are 0 and 255, or 0 and 1 where the 1 is not a single object."""
     from scipy import ndimage
 
-    if ids.dtype != bool and ids.max() == 1 and not is_lazy(ids):
+    top = int(ids.max())
+    if ids.dtype != bool and top == 1 and not is_lazy(ids):
         return any(ndimage.label(one, np.ones((3,) * one.ndim))[1] > 1 for one in ids)
-    return bool((top := int(ids.max())) in (1, 255) and not ((ids > 0) & (ids < top)).any())
+    return top in (1, 255) and not ((ids > 0) & (ids < top)).any()

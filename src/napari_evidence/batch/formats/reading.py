@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.model.result import foreground_of
 from .axes import Layout, name_axes, without_single_axes
 from .limits import DAMAGED, RefusedError
 from .places import check_same_place, turned
@@ -45,7 +46,7 @@ def read_mask(path: Path, image: Raster, background: int | None = None, series: 
     """True where the ids are neither 0 nor the background, which our own label files name themselves."""
     stored = open_raster(path, ReadOptions(series, as_ids=True))
     ids = _arranged(stored, image, 0)
-    return (ids != 0) & (ids != (stored.background or background or 0))
+    return foreground_of(ids, stored.background or background)
 
 
 def _arranged(ids: Raster, image: Raster, missing: float) -> Any:

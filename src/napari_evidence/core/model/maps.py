@@ -17,6 +17,7 @@ from ..input.scene import Region, Scene
 from ..input.units import Units
 from ..stats.fusion import masses
 from ..stats.gaussians import normalise, winners
+from ..tiling.look_up import looked_up
 from ..tiling.threads import parallel_map
 from ..tiling.tile_map import TileMap
 from ..tiling.tiles import Halo, Tile, read_tile, split
@@ -152,9 +153,7 @@ class Segmented:
         scene, codes = self._scene, np.dtype(f"u{self._scene.image.dtype.itemsize}")
         every_value = np.arange(256**codes.itemsize, dtype=codes).view(scene.image.dtype).reshape(1, 1, 1, -1)
         table = self._label_tile(read_tile(Scene(every_value, every_value.shape[-1:]), self._local.units)).ravel()
-        labels = np.empty(scene.grid, self.ids.dtype)
-        parts = (np.array_split(array.reshape(-1), 8) for array in (scene.image.view(codes), labels))
-        parallel_map(lambda part: _look_up(table, *part), zip(*parts, strict=True))
+        labels = looked_up(table, scene.image[0].view(codes))
         return labels if scene.mask is None else labels * scene.mask
 
     def _label_tile(self, tile: Tile) -> NDArray:
@@ -205,12 +204,6 @@ def _marked(scores: Callable[[Tile], Floats], tile: Tile) -> Floats:
     planes = np.ascontiguousarray(scores(tile))
     _mark_left_out(tile.valid.reshape(-1), planes[0].reshape(-1))
     return planes
-
-
-@kernel
-def _look_up(table: NDArray, codes: NDArray, out: NDArray) -> None:
-    for n in range(len(codes)):
-        out[n] = table[codes[n]]
 
 
 @kernel

@@ -111,9 +111,7 @@ class Result(Generic[Fitted]):
         """True where the label is a class other than the background."""
         models = getattr(self.model, "models", [self.model] * len(self._items))  # separate images may have their own
         pairs = zip(self._items, models, strict=True)
-        return self._batch.assemble(
-            [(item.labels != 0) & (item.labels != (one.background or 0)) for item, one in pairs]
-        )
+        return self._batch.assemble([foreground_of(item.labels, one.background) for item, one in pairs])
 
     def with_sensitivity(self, sensitivity: float) -> Self:
         """The same fit with a fuller (above 0) or leaner (below 0) foreground."""
@@ -168,3 +166,7 @@ def _holds(labels: Any, class_id: int) -> bool:
     """Piece by piece, as a class mostly shows in the first."""
     flat, piece = labels.reshape(-1), 2**18
     return any((flat[start : start + piece] == class_id).any() for start in range(0, len(flat), piece))
+
+
+def foreground_of(labels: Map, background: int | None) -> Map:
+    return (labels != 0) & (labels != (background or 0))

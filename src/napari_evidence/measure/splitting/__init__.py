@@ -11,8 +11,9 @@ import numpy as np
 from scipy import special
 
 from ...core.compiled import Booleans, Doubles
+from ...core.tiling.look_up import looked_up
 from ..by_id import typical
-from ..filters import depth_in, looked_up, smoothed
+from ..filters import depth_in, smoothed
 from ..guides import SURROUNDINGS, valleys
 from .fragments import fragments
 from .graph import RegionGraph

@@ -131,7 +131,7 @@ def _regions(
             for index, term in enumerate((n, a, b, c, aa, bb, cc, outline, outline_level)):
                 totals[own - 1, index] += size * term
             for index, term in enumerate((z, y, x, z * z, y * y, xx, z * y, z * x, y * x)):
-                totals[own - 1, 9 + index] += size * n * term
+                totals[own - 1, POSITIONS.start + index] += size * n * term
             for index, term in enumerate((deepest, highest, coarse)):
                 peaks[own - 1, index] = max(peaks[own - 1, index], term)
     return totals, peaks, np.array(contacts)

@@ -119,25 +119,28 @@ class Member:
 
         EM confirms whatever it starts from, even an outline across smooth shading, so the edges must judge.
         """
+        best = self._tried(np.eye(4), prior, guides)
         if not self._hinted:
-            return self._tried(np.eye(4), prior, np.ones_like(prior), guides)
-        best = self._tried(np.eye(4), prior, self._hints.enclosed, guides)
+            return best
         if not self._hints.noisy and (mirror := other_hand(prior)) is not None:
-            mirrored = self._tried(mirror, prior, self._hints.enclosed, guides)
+            mirrored = self._tried(mirror, prior, guides)
             best = mirrored if mirrored._on_edges() > MIRROR * best._on_edges() else best
         if (support := best._on_edges()) >= CLEAR or not self.view.inside.any():
             return best
         pose = guides[0][1].jump(resized(self._hints.enclosed**2, prior.shape), any_size=True)
-        expected = self.view.sees(surroundings(prior), np.eye(4))
-        if pose is None or np.vdot(moved := self.view.sees(prior, pose), expected) < moved.sum() / 2:
+        if pose is None:
+            return best
+        moved, expected = self.view.sees(prior, pose), self.view.sees(surroundings(prior), np.eye(4))
+        if np.vdot(moved, expected) < moved.sum() / 2:
             return best  # the prior means another object
-        trial = self._tried(pose, prior, self._hints.enclosed, guides)
+        trial = self._tried(pose, prior, guides)
         return trial if trial._on_edges() > FAVOURED * support else best
 
-    def _tried(self, pose: Doubles, prior: Floats, hint: Floats, guides: Sequence[Guide]) -> Member:
+    def _tried(self, pose: Doubles, prior: Floats, guides: Sequence[Guide]) -> Member:
         """The first appearance comes from the prior and the hint. The background learns only from well outside."""
         trial, view = copy(self), self.view
         trial.pose = trial._home = pose
+        hint = self._hints.enclosed if self._hinted else np.ones_like(prior)
         shaped, hinted = view.sees(prior, pose).clip(0, 1), view.sees(hint, np.eye(4)).clip(0.01, SUREST)
         share = shaped * hinted / (shaped * hinted + (1 - shaped) * (1 - hinted))
         weights = self._with_strokes(np.stack([(1 - share) ** 4, share]) * view.inside)

@@ -66,14 +66,14 @@ class RobustShapeModel(ShapeModel[Member]):
                 member.step(odds, aligner)
             return member.found(self.prior, odds)
 
-        def together(group: list[Scene]) -> list[ImageFit]:
+        def of_group(group: list[Scene]) -> list[ImageFit]:
             new = iter(Member.read([scene for scene in group if scene not in contexts], self.hinted))
             members = [contexts.get(scene) or next(new) for scene in group]
             members = _for_each(lambda member: member.placed(rough, guides), members)
             parallel_map(Member.refine, members)
             return _for_each(outlined, members)
 
-        return [found for group in groups(scenes) for found in together([scenes[i] for i in group])]
+        return [found for group in groups(scenes) for found in of_group([scenes[i] for i in group])]
 
 
 def _for_each(function: Callable[[Member], Answer], members: Sequence[Member]) -> list[Answer]:

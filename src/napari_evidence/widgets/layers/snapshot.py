@@ -56,10 +56,6 @@ def background_of(layer: Layer) -> int | None:
     return tag_of(layer).get("background") or calibration_of(layer).background
 
 
-def foreground(labels: Any, background: int | None) -> Any:
-    return (labels != 0) & (labels != (background or 0))
-
-
 def same_pixels(first: Any, second: Any) -> bool:
     """Compares in pieces that fit the cache, which on a large layer is several times quicker than all at once."""
     if first.shape != second.shape:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.model.result import foreground_of
 from ..layers.axes import Axes
-from ..layers.snapshot import Snapshot, foreground
+from ..layers.snapshot import Snapshot
 from ..messages import Message, Picture, Progress, Value
 from ..running.runner import Job
 from ..running.stepping import relay
@@ -46,7 +47,7 @@ def grow_objects(subject: Subject, mask: Snapshot | None, guides: Sequence[Stain
     seeds = subject.frames(np.asarray(subject.layer.data))
     room = np.ones(seeds.shape, bool)
     if mask is not None:
-        room = foreground(np.asarray(subject.frames(subject.laid_over(mask, cover=False))), mask.background)
+        room = foreground_of(np.asarray(subject.frames(subject.laid_over(mask, cover=False))), mask.background)
     stages = subject.series().number(room, list(subject.channels(guides).values()), Numbering(distance=distance), seeds)
     yield _picture(subject, (yield from _shown("Growing objects", stages)), "grown", {"distance": distance})
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer
 
+from ...core.model.result import foreground_of
 from ..base import Run
 from ..fields import Choice
 from ..layers.axes import Axes
 from ..layers.outputs import Outputs
-from ..layers.snapshot import foreground
 from ..messages import Picture
 from ..running.segmenting import Outcome
 from ..segmenter import Segmenter
@@ -44,7 +44,9 @@ class MeasurePanel:
         labels = host.corrected_labels(outcome)
         maps = {"uncertainty": outcome.maps["uncertainty"], "region": (labels != 0) | (outcome.maps["labels"] != 0)}
         mask = (
-            partial(np.equal, labels, class_id) if class_id else partial(foreground, labels, outcome.result.background)
+            partial(np.equal, labels, class_id)
+            if class_id
+            else partial(foreground_of, labels, outcome.result.background)
         )
         subject = Subject.of(run.source, run.axes, maps=maps)
         job = find_objects(subject, mask, partial(_segmented_channels, outcome, subject.space), self.numbering.options)

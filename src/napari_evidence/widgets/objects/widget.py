@@ -7,11 +7,12 @@ from typing import Any
 from magicgui.widgets import FloatSpinBox
 from napari.layers import Image, Labels, Layer
 
+from ...core.model.result import foreground_of
 from ..fields import Automatic, Choice, LayerChoice, Several, button
 from ..layers.axes import Axes
 from ..layers.calibration import full_resolution, readings_of
 from ..layers.outputs import Outputs
-from ..layers.snapshot import Snapshot, background_of, foreground
+from ..layers.snapshot import Snapshot, background_of
 from ..layers.tags import role_of
 from ..messages import Picture
 from ..tasks import TaskForm
@@ -96,7 +97,7 @@ class ObjectsWidget(TaskForm):
             subject = replace(subject, maps={"region": layer.data} if layer.background else {})
             job = find_objects(
                 subject,
-                lambda: foreground(layer.read(lazy=False), layer.background),
+                lambda: foreground_of(layer.read(lazy=False), layer.background),
                 lambda: list(subject.channels(stains).values()),
                 self._numbering.options,
             )

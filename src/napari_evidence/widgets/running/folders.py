@@ -12,8 +12,8 @@ import numpy as np
 from ...batch.cli.monitor import Monitor
 from ...batch.cli.plan import Plan
 from ...core.atomic import whole_or_nothing
+from ...core.model.result import foreground_of
 from ...core.model.steps import Method
-from ..layers.snapshot import foreground
 from ..messages import Message, Progress, Value
 from .pictures import labels_picture, read_maps
 from .runner import Job
@@ -88,6 +88,6 @@ def preview_without_strokes(outcome: Outcome, method: Method[...], shown: np.nda
     result = applied(outcome.result.model, method, inputs)
     labels = read_maps(result, ("labels",), inputs.axes.pixels, outcome.window)["labels"]
     picture = labels_picture(result, labels, complete=True, window=outcome.window, title="as in a folder")
-    alone, seen = foreground(labels, result.background), foreground(shown, result.background)
+    alone, seen = foreground_of(labels, result.background), foreground_of(shown, result.background)
     agreement = 2 * np.sum(alone & (labels == shown)) / max(alone.sum() + seen.sum(), 1)
     yield Value((replace(picture, role="outline"), agreement))

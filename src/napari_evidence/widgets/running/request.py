@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer, Shapes
 
+from ...core.model.result import foreground_of
 from ..layers.axes import Axes
 from ..layers.calibration import calibration_of, full_resolution, origin_of
 from ..layers.overlay import check_registered, overlay
 from ..layers.shapes import filled
-from ..layers.snapshot import PixelBox, Snapshot, foreground, middle_of, window_shape
+from ..layers.snapshot import PixelBox, Snapshot, middle_of, window_shape
 
 LOADED_PIXELS = 2**23
 """Lazy layers up to this size are read into memory; larger ones go through the methods block by block."""
@@ -148,7 +149,7 @@ def read_overlay(request: RunRequest, name: str) -> Any:
     lazy = _stays_lazy(request, image)
     values = _load(request, layer)
     if name == "mask" and layer.background:
-        values = foreground(values, layer.background)
+        values = foreground_of(values, layer.background)
     return overlay(layer, values, image, request.axes, cover=name == "truth", lazy=lazy, strokes=name == "seeds")
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ....core.model.result import foreground_of
 from ....core.model.steps import drain
 from ....measure.series import Numbering, Series, Table, planes, rows_of, with_planes
 from ...formats.axes import Layout
@@ -36,7 +37,7 @@ def objects_of_result(
     guides = [_planes(replace(raster, data=image), raster, "after" * date) for date, image in enumerate(loaded.images)]
     channels = _planes(everything, raster) | (guides[1] if len(guides) > 1 else {})
     series = series_of(loaded.item, raster, plan, channels, uncertainty=maps["uncertainty"], region=labels)
-    mask, guide = (labels != 0) & (labels != background), [plane for date in guides for plane in date.values()]
+    mask, guide = foreground_of(labels, background), [plane for date in guides for plane in date.values()]
     seeds = _ids(loaded.item, "grow_from", raster) if "grow_from" in loaded.item.companions else None
     ids = numbered(series, raster, mask, guide, seeds, Numbering(**plan.objects or {}), scratch)
     return ids, drain(series.measure(frames(ids, raster)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from ....core.atomic import scratch_beside
 from ....core.input.arrays import is_lazy
+from ....core.model.result import foreground_of
 from ...formats.geojson import check_can_be_outlined
 from ...formats.registry import output_ending
 from ...formats.writing import write_like
@@ -98,7 +99,7 @@ def _write(loaded: Loaded, maps: dict[str, Any], background: int | None, plan: P
     record, names = record_of(loaded.item, plan), output_names(loaded.item, plan)
     arrays = {name: maps[name] for name in ("labels", *plan.maps)}
     if plan.binary:
-        arrays["binary"] = ((labels != 0) & (labels != background)) * np.uint8(255)
+        arrays["binary"] = foreground_of(labels, background) * np.uint8(255)
     if plan.objects is not None:
         from .objects import objects_of_result, write_objects
 
