@@ -7,6 +7,8 @@ import zarr
 from scenes import agreement, dots, every_method, regions, render
 
 from napari_evidence import evidential_em
+from napari_evidence.core.input.batches import read_batch
+from napari_evidence.core.stats.padding import without_padding
 
 
 def shaded_scene(shape, classes, channels, extras):
@@ -56,9 +58,11 @@ def test_a_zarr_array_is_fitted_and_gives_lazy_maps(method):
 
 
 @every_method
-def test_a_large_lazy_image_is_read_sparingly(method):
+@pytest.mark.parametrize("dead_share", [0, 0.02])
+def test_a_large_lazy_image_is_read_sparingly(method, dead_share):
     truth = regions((512, 512))
     block, reads = render(truth).astype(np.uint8), []
+    block[np.random.default_rng(0).random(block.shape) < dead_share] = 0  # black, like a blank border
 
     def read(block_id=None):
         reads.append(block_id)
@@ -66,9 +70,16 @@ def test_a_large_lazy_image_is_read_sparingly(method):
 
     image = da.map_blocks(read, chunks=((512,) * 14,) * 2, meta=np.empty((0, 0), np.uint8))
     labels = method(image).labels
-    assert agreement(labels[5120:5632, 1024:1536], truth) > 0.99
+    assert agreement(labels[5120:5632, 1024:1536], truth) > 0.99 - dead_share
     # Every method fits on a sample. The default also surveys the whole image for its shading, once.
     assert len(reads) < image.npartitions * (method is evidential_em) + 150
+
+
+def test_a_large_lazy_image_has_its_blank_border_found():
+    image = render(regions((2400, 2400))).astype(np.uint8)
+    image[np.add(*np.indices(image.shape)) < 1500] = 0
+    lazy = read_batch(da.from_array(image, 600)).scenes[0]
+    np.testing.assert_array_equal(without_padding(lazy, 2).mask[0].compute(), image != 0)
 
 
 @every_method

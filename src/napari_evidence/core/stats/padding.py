@@ -39,10 +39,11 @@ def find_padding(scene: Scene, classes: int) -> tuple[Scene, NDArray | None]:
         nearest, near = np.quantile(distances, (0.01, 0.1))
         if nearest <= max(2 * (near - nearest), 0.02 * distances.mean()):
             continue
-        if not _has_classes(parts, blank, rest[:, np.argmin(distances)], classes):
+        # The parts rule out impulse noise, without the pass over all of a lazy scene that its outline takes.
+        if not _in_one_piece([_outline(part, blank) for part in parts]):
             continue
-        content = is_content(scene.image, blank)
-        if _is_framed(np.asarray(content[Lattice.over(scene, 2**16).region])):
+        if _has_classes(parts, blank, rest[:, np.argmin(distances)], classes) and _is_framed(_outline(scene, blank)):
+            content = is_content(scene.image, blank)
             masked = replace(scene, mask=content if scene.mask is None else content & scene.mask)
             if masked.painted_ids == scene.painted_ids:  # a class that is painted only there is meant
                 return masked, blank
@@ -69,9 +70,18 @@ def _has_classes(parts: list[Scene], blank: NDArray, inner: NDArray, classes: in
     return classes == 2 or bool(np.diff(means).min() > 2.9 * (here - means[index]).std())
 
 
+def _outline(scene: Scene, blank: NDArray) -> NDArray[np.bool_]:
+    """Where the content is, on a lattice."""
+    return np.asarray(is_content(scene.image[(slice(None), *Lattice.over(scene, 2**16).region)], blank))
+
+
+def _in_one_piece(contents: list[NDArray[np.bool_]]) -> bool:
+    """Whether a typical line through the content crosses it in one go."""
+    along = [(content, axis) for content in contents for axis in range(3) if content.shape[axis] > 1]
+    entries = sum(np.count_nonzero(np.diff(content, axis=axis, prepend=False) & content) for content, axis in along)
+    return bool(entries < 1.2 * sum(np.count_nonzero(content.any(axis=axis)) for content, axis in along))
+
+
 def _is_framed(content: NDArray[np.bool_]) -> bool:
-    """Whether a typical line through the content crosses it in one go, and the blank reaches the image's edge."""
-    axes = [axis for axis in range(3) if content.shape[axis] > 1]
-    entries = sum(np.count_nonzero(np.diff(content, axis=axis, prepend=False) & content) for axis in axes)
-    lines = sum(np.count_nonzero(content.any(axis=axis)) for axis in axes)
-    return bool(entries < 1.2 * lines) and any(not content.take([0, -1], axis).all() for axis in axes)
+    at_edge = any(not content.take([0, -1], axis).all() for axis in range(3) if content.shape[axis] > 1)
+    return at_edge and _in_one_piece([content])
