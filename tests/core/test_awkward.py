@@ -5,6 +5,7 @@ import pytest
 from scenes import agreement, assert_sound, discs, dots, every_method, published, regions, render
 
 from napari_evidence import evidential_em, gaussian_mixture, kmeans
+from napari_evidence.core.input.arrays import owned_pixels
 
 TRUTH = regions()
 IMAGE = render(TRUTH).clip(0, 127)
@@ -279,3 +280,9 @@ def test_options_that_cannot_apply_are_refused(method, options, message):
 def test_what_is_no_image_is_a_type_error(method, image):
     with pytest.raises(TypeError, match="real numbers"):
         method(image)
+
+
+@pytest.mark.parametrize("shape", [(1, 301, 290, 7), (5, 83, 90, 7), (1, 1, 300_000, 2)])
+def test_interleaved_channels_are_copied_whole(shape):
+    dates = np.moveaxis(np.random.default_rng(0).integers(1, 2**16, (2, *shape), np.uint16), -1, 1)
+    np.testing.assert_array_equal(owned_pixels(*dates), np.concatenate(dates))

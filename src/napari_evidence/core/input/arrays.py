@@ -11,6 +11,8 @@ Array = Any
 MAX_CHANNELS = 256
 MAX_VALUES_IN_MEMORY = 2**32
 MAX_CLASS_ID = 2**31 - 1
+BAND_BYTES = 2**19
+"""Rows are copied a band at a time, or each interleaved channel would take all the image through the cache."""
 
 
 def is_lazy(array: Any) -> bool:
@@ -57,7 +59,10 @@ def owned_pixels(*images: Array) -> Array:
     if any(map(is_lazy, images)):
         return np.concatenate([image if is_lazy(image) else image.copy() for image in images]).astype(dtype)
     out = np.empty((sum(map(len, images)), *images[0].shape[1:]), dtype)
-    return np.concatenate(images, out=out, casting="unsafe")
+    step = BAND_BYTES * out.shape[2] // out.nbytes + 1 if len(out) > 1 else out.shape[2]
+    for band in (np.s_[:, :, y : y + step] for y in range(0, out.shape[2], step)):
+        np.concatenate([image[band] for image in images], out=out[band], casting="unsafe")
+    return out
 
 
 def without_mask(image: Array) -> tuple[Array, Array | None]:

@@ -88,10 +88,13 @@ def fill_log_density(values: Floats, means: Floats, whiten: Floats, offsets: Flo
                     target[n] = offset - HALF * (z0 * z0 + z1 * z1 + z2 * z2)
                 continue
             for i in range(channels):
-                for j in range(i + 1):
+                first = 0
+                while first < i and w[i, first] == 0:  # so that a diagonal covariance costs no square
+                    first += 1
+                for j in range(first, i + 1):
                     source, centre, factor = values[j, start:stop], mean[j], w[i, j]
                     for n in range(stop - start):
-                        along[n] = (along[n] if j else ZERO) + factor * (source[n] - centre)
+                        along[n] = (along[n] if j > first else ZERO) + factor * (source[n] - centre)
                 for n in range(stop - start):
                     target[n] = (target[n] if i else offset) - HALF * along[n] * along[n]
 
