@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 
 import napari
 import numpy as np
@@ -10,6 +11,7 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_evidence.core.simulation import noisy_image
+from napari_evidence.methods.baselines import MixtureModel
 from napari_evidence.widgets.compiling import compiled
 
 PATIENCE = 180_000
@@ -77,6 +79,20 @@ def bench(viewer, qtbot):
     viewer.layers.clear()
     viewer.canvas.grid.enabled = False
     bench.until(lambda: not workers())
+
+
+@pytest.fixture
+def slow_mixture(monkeypatch):
+    """Options for a run of minutes. At its own speed the mixture would be done with them before a test can look."""
+    iterate = MixtureModel.iterate
+
+    def slowly(*arguments):
+        for update in iterate(*arguments):
+            time.sleep(0.02)
+            yield update
+
+    monkeypatch.setattr(MixtureModel, "iterate", staticmethod(slowly))
+    return {"tolerance": 0.0, "max_iterations": 10_000}
 
 
 @pytest.fixture

@@ -163,9 +163,9 @@ def test_model_remembers_its_channel(bench, viewer, discs, tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["cancel", "napari closes"])
-def test_napari_knows_of_a_run(bench, viewer, scene, ending):
+def test_napari_knows_of_a_run(bench, viewer, scene, slow_mixture, ending):
     viewer.add_image(scene[0])
-    widget = bench.open("Gaussian mixture", tolerance=0.0, max_iterations=10_000)
+    widget = bench.open("Gaussian mixture", **slow_mixture)
     tasks = viewer.window._task_status_manager
     widget.run.native.click()
     assert "segmenting" in tasks.get_status()[0]

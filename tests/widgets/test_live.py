@@ -17,8 +17,6 @@ from napari_evidence.widgets.messages import Failure, Pause, Picture, Progress, 
 from napari_evidence.widgets.running import segmenting
 from napari_evidence.widgets.running.runner import Runner
 
-ENDLESS = {"tolerance": 0.0, "max_iterations": 10_000}
-
 
 def complete(layer):
     return layer.metadata["napari_evidence"]["complete"]
@@ -200,9 +198,9 @@ def test_paused_job_goes_on_once_drawn_or_ends_once_cancelled(bench, monkeypatch
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "delete the image", "close the dock"])
-def test_stopping_in_mid_run(bench, on_screen, viewer, scene, interruption):
+def test_stopping_in_mid_run(bench, on_screen, viewer, scene, slow_mixture, interruption):
     source = viewer.add_image(scene[0])
-    widget = bench.open("Gaussian mixture", **ENDLESS)
+    widget = bench.open("Gaussian mixture", **slow_mixture)
     widget.run.native.click()
     bench.until(lambda: bench.outputs("segmentation"))
     assert widget.busy
@@ -235,7 +233,7 @@ def test_renaming_and_deleting_in_mid_run(bench, viewer, scene):
     assert len(bench.outputs("conflict")) == 1
 
 
-CLOSING = f"""
+CLOSING = """
 import napari
 from qtpy.QtCore import QTimer
 
@@ -243,8 +241,7 @@ viewer = napari.Viewer()
 viewer.open_sample("napari-evidence", "micrograph")
 _, widget = viewer.window.add_plugin_dock_widget("napari-evidence", "Gaussian mixture")
 assert "in the background" in widget.compiling.value
-for name, value in {ENDLESS}.items():
-    widget[name].value = value
+widget.tolerance.value, widget.max_iterations.value = 0.0, 10_000
 widget.run.native.click()
 viewer.layers.events.inserted.connect(lambda _: QTimer.singleShot(0, viewer.close))
 napari.run()
