@@ -39,8 +39,8 @@ def find_padding(scene: Scene, classes: int) -> tuple[Scene, NDArray | None]:
         nearest, near = np.quantile(distances, (0.01, 0.1))
         if nearest <= max(2 * (near - nearest), 0.02 * distances.mean()):
             continue
-        # The parts rule out impulse noise, without the pass over all of a lazy scene that its outline takes.
-        if not _in_one_piece([_outline(part, blank) for part in parts]):
+        # A lazy scene's outline takes a pass over all of it, and its parts can rule out impulse noise without one.
+        if scene.lazy and not _in_one_piece([_outline(part, blank) for part in parts]):
             continue
         if _has_classes(parts, blank, rest[:, np.argmin(distances)], classes) and _is_framed(_outline(scene, blank)):
             content = is_content(scene.image, blank)

@@ -30,9 +30,8 @@ class Holes:
         chosen, ndim, sizes = enclosed[pieces.owner], outside.ndim, pieces.sizes()
         starts, lengths, size = pieces.starts[chosen], pieces.lengths[chosen], sizes[enclosed]
         owner = (np.cumsum(enclosed) - 1)[pieces.owner[chosen]]
-        moments = Runs(
-            np.arange(len(size)), owner, np.array(np.unravel_index(starts, outside.shape)), lengths
-        ).moments()
+        first_pixels = np.array(np.unravel_index(starts, outside.shape))
+        moments = Runs(np.arange(len(size)), owner, first_pixels, lengths).moments()
         spread = np.linalg.det((moments.scatter / size).T + np.eye(ndim) / 12)
         ellipse = (math.pi * (ndim + 2)) ** (ndim / 2) / math.gamma(ndim / 2 + 1) * np.sqrt(spread)
         clump = sizes[pieces.owner[pieces.first_runs[enclosed] - 1]]
